@@ -1,0 +1,30 @@
+AC_INIT([st-agent], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_SRCDIR([agent/main.c])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([DEPS], [libevent >= 2.1 libpq hiredis libpcre2-8 sqlite3 yajl libfyaml libzstd zlib libcrypto
+	libutf8proc])
+AC_CHECK_HEADERS([uthash.h xxhash.h], [], [AC_MSG_ERROR([install uthash-dev and libxxhash-dev])])
+
+AC_ARG_WITH([mysql],
+	[AS_HELP_STRING([--with-mysql=PREFIX], [use Oracle's libmysqlclient from PREFIX, not the system's client library])])
+AS_IF([test -n "$with_mysql" && test "$with_mysql" != yes],
+	[MYSQL_CFLAGS="-isystem $with_mysql/include/mysql -idirafter $with_mysql/include"
+	 MYSQL_LIBS="$with_mysql/lib/libmysqlclient.so -Wl,-rpath,$with_mysql/lib"],
+	[PKG_CHECK_MODULES([MYSQL], [mysqlclient], [], [PKG_CHECK_MODULES([MYSQL], [libmariadb])])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, make check cannot build the unit tests])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

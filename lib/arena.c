@@ -1,0 +1,79 @@
+#include "lib/arena.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Chunks double with the arena, so that a table's few names and a batch's megabyte both waste little. */
+enum { SMALLEST_CHUNK = 1024, LARGEST_CHUNK = 64 * 1024 };
+
+struct arena_chunk {
+	struct arena_chunk *older;
+	void *adopted;
+};
+
+static struct arena_chunk *add_chunk(struct arena *arena, size_t size)
+{
+	struct arena_chunk *chunk = xmalloc(sizeof *chunk + size);
+	*chunk = (struct arena_chunk){ .older = arena->chunks };
+	arena->chunks = chunk;
+	arena->size += size;
+	return chunk;
+}
+
+void arena_grow(struct arena *arena, size_t size)
+{
+	size_t usual = MIN(MAX(arena->size, (size_t)SMALLEST_CHUNK), (size_t)LARGEST_CHUNK);
+	arena->room = MAX(usual, size + 1);
+	arena->next = (char *)(add_chunk(arena, arena->room) + 1);
+}
+
+void *arena_copy(struct arena *arena, const void *bytes, size_t size)
+{
+	void *copy = arena_alloc(arena, size);
+	return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_strndup(struct arena *arena, const char *bytes, size_t len)
+{
+	char *copy = arena_reserve(arena, len + 1);
+	if (len > 0)
+		memcpy(copy, bytes, len);
+	copy[len] = '\0';
+	arena_commit(arena, len + 1);
+	return copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *text)
+{
+	return text ? arena_strndup(arena, text, strlen(text)) : NULL;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+	va_end(args);
+	char *text = arena_reserve(arena, size);
+	va_start(args, format);
+	vsnprintf(text, size, format, args);
+	va_end(args);
+	arena_commit(arena, size);
+	return text;
+}
+
+void arena_adopt(struct arena *arena, void *memory, size_t size)
+{
+	add_chunk(arena, 0)->adopted = memory;
+	arena->size += size;
+}
+
+void arena_free(struct arena *arena)
+{
+	for (struct arena_chunk *chunk = arena->chunks, *older; chunk != NULL; chunk = older) {
+		older = chunk->older;
+		free(chunk->adopted);
+		free(chunk);
+	}
+	*arena = (struct arena){ 0 };
+}
