@@ -1,0 +1,28 @@
+#include "cdc/batch.h"
+
+struct batch *batch_new(void)
+{
+	return NEW(struct batch);
+}
+
+void batch_free(struct batch *batch)
+{
+	if (batch == NULL)
+		return;
+	VEC_FOREACH (event, &batch->events) {
+		table_unref(event->old);
+		table_unref(event->new);
+	}
+	VEC_FREE(&batch->events);
+	VEC_FREE(&batch->changes);
+	position_free(&batch->end);
+	arena_free(&batch->arena);
+	free(batch);
+}
+
+void batch_add_event(struct batch *batch, enum table_event_kind kind, const struct table *old,
+    const struct table *new, const char *reason)
+{
+	struct table_event event = { kind, table_ref(old), table_ref(new), arena_strdup(&batch->arena, reason) };
+	VEC_PUSH(&batch->events, event);
+}

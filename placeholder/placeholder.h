@@ -1,0 +1,24 @@
+/* placeholder: ${table_name} and its kin in a sink's options, rendered once for each table. No I/O. */
+#pragma once
+
+#include "cdc/table.h"
+
+/* Is this one of the eight names? */
+bool placeholder_is_name(struct slice name);
+
+/*
+ * `section` with its top-level strings and one-item lists rendered for `table`, but for the keys in
+ * `excluded` (NULL, or ending with NULL). The result lives in `arena` and shares nodes with `section`.
+ */
+const struct node *placeholder_render(
+    const struct node *section, const struct table *table, const char *const *excluded, struct arena *arena);
+
+/*
+ * For a name that must be whole: fails with a hint, at the option's FILE:LINE, if rendering the option `key`
+ * of `section` for `table` leaves one of the eight placeholders in it.
+ */
+bool placeholder_require_resolved(
+    const struct node *section, const char *key, const struct table *table, struct error *err);
+
+/* Does `text` hold ${table_name} or ${table_full_name}, and so differ from table to table? */
+bool placeholder_names_table(const char *text);

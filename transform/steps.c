@@ -1,0 +1,5 @@
+#include "transform/step.h"
+
+const struct step_ops *const step_plugins[] = {
+	NULL,
+};
