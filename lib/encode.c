@@ -1,8 +1,9 @@
 #include "lib/encode.h"
 
+#include "lib/shortest.h"
+
 #include <math.h>
 #include <openssl/evp.h>
-#include <stdio.h>
 
 size_t print_uint(char *out, uint64_t number)
 {
@@ -28,22 +29,27 @@ void print_padded(char *out, uint32_t number, int width)
 		out[width] = (char)('0' + number % 10);
 }
 
+/* Laid out as by %.15g. */
 static size_t print_shortest(char *out, double number, bool single)
 {
-	char text[NUMBER_TEXT_SIZE];
-	int len = 0;
-	if (!isfinite(number))
-		len = snprintf(text, sizeof text, "%s",
-		    isnan(number)    ? "NaN"
-		        : number > 0 ? "Infinity"
-		                     : "-Infinity");
-	for (int digits = single ? 6 : 15; len == 0; digits++) {
-		len = snprintf(text, sizeof text, "%.*g", digits, number);
-		if ((single ? strtof(text, NULL) : strtod(text, NULL)) != number)
-			len = 0;
+	if (isnan(number))
+		return (size_t)((char *)mempcpy(out, "NaN", 3) - out);
+	char *end = out;
+	if (signbit(number))
+		*end++ = '-';
+	if (isinf(number))
+		return (size_t)((char *)mempcpy(end, "Infinity", 8) - out);
+	struct shortest shortest = shortest_digits(number, single);
+	int exponent = shortest.exponent, width = abs(exponent) < 100 ? 2 : 3;
+	bool plain = exponent >= -4 && exponent < 15;
+	shortest.exponent = plain ? exponent : 0;
+	end += shortest_print_plain(end, &shortest);
+	if (!plain) {
+		end = mempcpy(end, exponent < 0 ? "e-" : "e+", 2);
+		print_padded(end, (uint32_t)abs(exponent), width);
+		end += width;
 	}
-	memcpy(out, text, (size_t)len);
-	return (size_t)len;
+	return (size_t)(end - out);
 }
 
 size_t print_double(char *out, double number)
@@ -72,18 +78,50 @@ bool parse_int(struct slice text, int64_t *number)
 	return !__builtin_mul_overflow(sum, negative ? 1 : -1, number);
 }
 
-bool parse_double(struct slice text, double *number)
+/* Up to 15 plain digits and their power of ten are both exact as doubles, so one division rounds rightly. */
+static bool parse_short(struct slice text, double *number)
+{
+	bool negative = text.ptr[0] == '-', point = false;
+	int64_t digits = 0, divisor = 1;
+	int count = 0;
+	for (size_t i = negative; i < text.len; i++) {
+		char c = text.ptr[i];
+		if (c == '.' && !point) {
+			point = true;
+			continue;
+		}
+		if (c < '0' || c > '9' || ++count > 15)
+			return false;
+		digits = digits * 10 + (c - '0');
+		divisor *= point ? 10 : 1;
+	}
+	*number = (double)digits / (double)(negative ? -divisor : divisor);
+	return count > 0;
+}
+
+static bool parse_long(struct slice text, bool single, double *number)
 {
 	char small[64], *end;
-	if (text.len == 0)
-		return false;
 	char *copy = text.len < sizeof small ? small : xmalloc(text.len + 1);
 	memcpy(copy, text.ptr, text.len);
 	copy[text.len] = '\0';
-	*number = strtod(copy, &end);
+	*number = single ? strtof(copy, &end) : strtod(copy, &end);
 	bool whole = end == copy + text.len;
 	if (copy != small)
 		free(copy);
+	return whole;
+}
+
+bool parse_double(struct slice text, double *number)
+{
+	return text.len > 0 && (parse_short(text, number) || parse_long(text, false, number));
+}
+
+bool parse_float(struct slice text, float *number)
+{
+	double wide = 0;
+	bool whole = text.len > 0 && parse_long(text, true, &wide);
+	*number = (float)wide;
 	return whole;
 }
 

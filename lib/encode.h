@@ -17,6 +17,7 @@ void print_padded(char *out, uint32_t number, int width);
 /* The whole text must be the number. */
 bool parse_int(struct slice text, int64_t *number);
 bool parse_double(struct slice text, double *number);
+bool parse_float(struct slice text, float *number);
 
 void hex_encode(struct buf *out, struct slice bytes); /* lower case */
 /* Writes text.len / 2 bytes. `out` may be the text itself. */
