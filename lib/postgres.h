@@ -1,0 +1,42 @@
+/*
+ * postgres: what only PostgreSQL has, on a connection of lib/sql.h: COPY and replication. After a failure in
+ * the middle of a COPY, all that can be done with the connection is to close it.
+ */
+#pragma once
+
+#include "lib/sql.h"
+
+#define SQLSTATE_NO_DATABASE "3D000"
+
+enum postgres_mode { POSTGRES_PLAIN, POSTGRES_REPLICATION };
+
+/* Like postgres_connect(). If the server refuses, `sqlstate` gets its code, and else "". It may be NULL. */
+struct sql *postgres_open(
+    const struct sql_address *address, enum postgres_mode mode, char sqlstate[6], struct error *err);
+/* Of the server's process. */
+int postgres_pid(struct sql *sql);
+
+/*
+ * Sends one or more statements in one round trip, and waits until the first COPY among them (FROM STDIN,
+ * TO STDOUT, or a START_REPLICATION) has begun. Statements after it run when it ends.
+ */
+bool postgres_copy_begin(struct sql *sql, struct slice text, struct error *err);
+/* Any number of bytes, cut anywhere. Waits only for room in the socket; a wrong row fails postgres_copy_end(). */
+bool postgres_copy_send(struct sql *sql, struct slice data, struct error *err);
+/* Ends a COPY FROM STDIN, and waits until the next COPY of the same text has begun, or all of it has run. */
+bool postgres_copy_end(struct sql *sql, struct error *err);
+
+enum copy_read { COPY_FAILED, COPY_DATA, COPY_NOTHING, COPY_ENDED };
+
+/*
+ * The next row of a COPY TO STDOUT, or message of a replication stream. It lasts until the next call.
+ * Gives COPY_NOTHING once the socket has been silent for `timeout_ms`; with 0, it does not wait at all.
+ */
+enum copy_read postgres_copy_read(struct sql *sql, struct slice *data, int timeout_ms, struct error *err);
+/*
+ * Sends a small message on a replication stream without waiting, so another task may call it while one waits
+ * in postgres_copy_read(). It is dropped if the last one is still stuck. False if it did not leave.
+ */
+bool postgres_copy_post(struct sql *sql, struct slice data);
+/* The connection's socket, for poll() and socket options. */
+int postgres_socket(struct sql *sql);
