@@ -1,6 +1,6 @@
 #include "cdc/choice.h"
 
-#include "cdc/id_pattern.h"
+#include "cdc/flink_pattern.h"
 #include "lib/json.h"
 #include "lib/regex.h"
 
@@ -55,10 +55,10 @@ static bool compile_regex(
 	    blame(section, option, err);
 }
 
-static bool compile_ids(
-    struct id_pattern **ids, const char *text, const struct node *section, const char *option, struct error *err)
+static bool compile_ids(struct flink_selector **ids, const char *text, const struct node *section,
+    const char *option, struct error *err)
 {
-	return text == NULL || (*ids = id_pattern_compile(text, err)) != NULL || blame(section, option, err);
+	return text == NULL || (*ids = flink_selector_new(text, err)) != NULL || blame(section, option, err);
 }
 
 bool choice_compile(struct choice *choice, const struct node *section, struct arena *arena, struct error *err)
@@ -92,8 +92,8 @@ void choice_free(struct choice *choice)
 		regex_free(choice->table_regex);
 	if (choice->database_regex != NULL)
 		regex_free(choice->database_regex);
-	id_pattern_free(choice->included);
-	id_pattern_free(choice->excluded);
+	flink_selector_free(choice->included);
+	flink_selector_free(choice->excluded);
 }
 
 static bool database_matches(const struct choice *choice, const char *database)
@@ -109,9 +109,10 @@ bool choice_matches(const struct choice *choice, const char *database, const cha
 {
 	if (strncmp(name, "st_agent_", strlen("st_agent_")) == 0)
 		return false;
+	struct flink_id id = flink_id_of(database, schema, name);
 	if (choice->included != NULL)
-		return id_pattern_matches(choice->included, database, schema, name) &&
-		    (choice->excluded == NULL || !id_pattern_matches(choice->excluded, database, schema, name));
+		return flink_selector_matches(choice->included, id) &&
+		    (choice->excluded == NULL || !flink_selector_matches(choice->excluded, id));
 	if (!database_matches(choice, database))
 		return false;
 	char *path = xprintf("%s.%s%s%s", database, schema ? schema : "", schema ? "." : "", name);

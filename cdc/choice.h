@@ -14,7 +14,7 @@ struct choice {
 	struct map names; /* the set of table_names */
 	struct map keys;  /* a path's struct names */
 	struct regex *table_regex, *database_regex;
-	struct id_pattern *included, *excluded;
+	struct flink_selector *included, *excluded;
 };
 
 /* Rows for a source's option tables. `at` is the offset of its `struct choice`. */
