@@ -22,3 +22,17 @@ bool placeholder_require_resolved(
 
 /* Does `text` hold ${table_name} or ${table_full_name}, and so differ from table to table? */
 bool placeholder_names_table(const char *text);
+
+/* The syntax alone, for other names: a job's variables, and those that a sink owns. */
+struct placeholder {
+	struct slice whole, name;
+	struct slice fallback; /* trimmed; `ptr` is NULL if none is written */
+};
+
+/* The first ${name} or ${name:default} in `text`. */
+bool placeholder_find(const char *text, struct placeholder *found);
+
+/* Adds the value to `out`, or returns false to leave the placeholder as it is written. */
+typedef bool placeholder_fn(void *arg, const struct placeholder *found, struct buf *out);
+/* Adds `text` to `out` in one pass: what is put in is not read again. */
+void placeholder_expand(struct buf *out, const char *text, placeholder_fn *replace, void *arg);
