@@ -13,6 +13,10 @@ PKG_CHECK_MODULES([DEPS], [libevent >= 2.1 libpq hiredis libpcre2-8 sqlite3 yajl
 	libutf8proc gmp])
 AC_CHECK_HEADERS([uthash.h xxhash.h], [], [AC_MSG_ERROR([install uthash-dev and libxxhash-dev])])
 
+PKG_CHECK_MODULES([HIREDIS_SSL], [hiredis_ssl],
+	[AC_DEFINE([HAVE_HIREDIS_SSL]) DEPS_LIBS="$HIREDIS_SSL_LIBS $DEPS_LIBS"],
+	[AC_MSG_NOTICE([this hiredis has no TLS, so rediss:// will be refused])])
+
 AC_ARG_WITH([mysql],
 	[AS_HELP_STRING([--with-mysql=PREFIX], [use Oracle's libmysqlclient from PREFIX, not the system's client library])])
 AS_IF([test -n "$with_mysql" && test "$with_mysql" != yes],

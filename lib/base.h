@@ -62,7 +62,7 @@ uint64_t hash_bytes(const void *bytes, size_t len, uint64_t seed);
 	                                 : (void)0, \
 	    (vec)->items[(vec)->count] = (__VA_ARGS__), (void)(vec)->count++)
 #define VEC_FOREACH(item, vec) \
-	for (__typeof__((vec)->items)(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
 	     (item)++)
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 void *vec_grow(void *items, size_t *capacity, size_t size) __attribute__((returns_nonnull));
