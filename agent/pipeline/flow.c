@@ -1,0 +1,136 @@
+#include "agent/pipeline/session.h"
+
+#include "lib/log.h"
+
+enum {
+	FIRST_PAUSE_MS = 100,
+	LAST_PAUSE_MS = 4000,
+	STEADY_MS = 10000,   /* a session that lasts this long ends a run of failures */
+	PATIENCE_MS = 60000, /* for a job that is meant to end, with a server that stays away */
+	FREE_RESTARTS = 10,
+};
+
+void flows_init(struct flows *flows, struct job *job, struct state *state)
+{
+	*flows = (struct flows){ .job = job, .state = state };
+	VEC_FOREACH (input, &job->sources) {
+		struct flow *flow = NEW(struct flow);
+		*flow = (struct flow){ .flows = flows,
+			.input = *input,
+			.source = (*input)->source,
+			.behind_bytes = -1,
+			.held_bytes = -1 };
+		VEC_FOREACH (path, &job->paths)
+			if (path->source == *input)
+				VEC_PUSH(&flow->paths, path);
+		VEC_PUSH(&flows->all, flow);
+	}
+}
+
+void flows_free(struct flows *flows)
+{
+	VEC_FOREACH (item, &flows->all)
+		task_cancel((*item)->task);
+	VEC_FOREACH (item, &flows->all)
+		task_stop(&(*item)->task);
+	VEC_FOREACH (item, &flows->all) {
+		struct flow *flow = *item;
+		VEC_FREE(&flow->paths);
+		map_free(&flow->disowned, NULL);
+		map_free(&flow->reports, report_free);
+		map_free(&flow->marks, free);
+		position_free(&flow->position);
+		free(flow);
+	}
+	VEC_FREE(&flows->all);
+	map_free(&flows->claims, NULL);
+	map_free(&flows->places, free);
+}
+
+void flow_resync(struct flow *flow, const char *path)
+{
+	report_of(&flow->reports, path)->resync = true;
+	if (flow->session != NULL) {
+		flow->session->survey_due = true;
+		condition_signal(&flow->session->changed);
+	}
+}
+
+struct streak {
+	int failures;
+	int64_t began_ms;
+};
+
+static bool may_retry(const struct flow *flow, const struct streak *streak, const struct error *err)
+{
+	enum { TRIES_WITHOUT_LOG = 4 };
+	if (err->class != ERROR_TRANSIENT && err->class != ERROR_AGAIN)
+		return false;
+	if (!flow_has_log(flow)) /* with no marks, a second try would write the same rows again */
+		return flow->changes == 0 && streak->failures < TRIES_WITHOUT_LOG;
+	bool ends = flow->flows->once || flow->source->bounded;
+	return !ends || err->class == ERROR_AGAIN || clock_ms() - streak->began_ms < PATIENCE_MS;
+}
+
+static void note_error(struct flow *flow, const struct error *err)
+{
+	flow->error = *err;
+	flow->error_ms = clock_wall_ms();
+}
+
+static void back_off(struct flow *flow, const struct streak *streak, const struct error *cause)
+{
+	int64_t pause = MIN((int64_t)FIRST_PAUSE_MS << MIN(streak->failures - 1, 8), (int64_t)LAST_PAUSE_MS);
+	struct error cancelled;
+	if (cause->class == ERROR_AGAIN && streak->failures <= FREE_RESTARTS) {
+		log_debug("starting over source=%s reason=\"%s\"", flow->input->label, cause->message);
+		return;
+	}
+	bool news = streak->failures == 1 || strcmp(flow->error.message, cause->message) != 0;
+	log_line(news ? LEVEL_WARNING : LEVEL_DEBUG,
+	    "interrupted source=%s reason=\"%s\" attempt=%d retry_in=%.1fs", flow->input->label, cause->message,
+	    streak->failures, (double)pause / 1000);
+	note_error(flow, cause);
+	flow->retries++;
+	for (int64_t until = clock_ms() + pause; !flow->flows->stopping && (pause = until - clock_ms()) > 0;)
+		if (!condition_wait(&flow->flows->changed, (int)pause, &cancelled))
+			return;
+}
+
+static bool run_session(struct flow *flow, struct streak *streak, struct error *err)
+{
+	int64_t began = clock_ms(), commits = flow->commits;
+	struct session *session = flow->session = session_new(flow);
+	flow->measured_ms = began;
+	bool ok = session_run(session, err);
+	bool steady = flow->connected && (clock_ms() - began > STEADY_MS || flow->commits > commits + 2);
+	flow->session = NULL;
+	flow->connected = false;
+	session_free(session);
+	if (steady || streak->failures == 0)
+		*streak = (struct streak){ .began_ms = clock_ms() };
+	streak->failures++;
+	return ok;
+}
+
+static void run_flow(void *arg)
+{
+	struct flow *flow = arg;
+	struct streak streak = { 0 };
+	struct error err;
+	while (!flow->flows->stopping && !run_session(flow, &streak, &err) && err.class != ERROR_CANCELLED) {
+		if (!may_retry(flow, &streak, &err)) {
+			note_error(flow, &err);
+			flow->failed = true;
+			break;
+		}
+		back_off(flow, &streak, &err);
+	}
+	flow->ended = true;
+	condition_signal(&flow->flows->changed);
+}
+
+void flow_start(struct flow *flow)
+{
+	flow->task = task_start(run_flow, flow);
+}

@@ -1,0 +1,58 @@
+/*
+ * flow: one source of a job, and all that it feeds. It runs sessions, one after another: any failure ends the
+ * session, and the next starts from the marks.
+ */
+#pragma once
+
+#include "agent/job/job.h"
+#include "agent/pipeline/report.h"
+#include "agent/state/state.h"
+#include "lib/task.h"
+
+/* What the flows of a running job have in common. */
+struct flows {
+	struct job *job;
+	struct state *state;
+	bool once;
+	bool stopping;
+	struct condition changed; /* a flow or a session has ended, or `stopping` was set */
+	struct map claims;        /* target key -> the flow that writes it, or this map if several do */
+	struct map places;        /* for each outlet met, JSON that leads back to it; the state store keeps these */
+	VEC(struct flow *) all;
+};
+
+struct flow {
+	struct flows *flows;
+	struct job_source *input;
+	struct source *source;
+	VEC(const struct job_path *) paths;
+	struct task *task;
+	struct session *session;
+	bool ended, failed;
+	struct map disowned; /* keys of targets that a failed step had claimed in vain */
+
+	/* What `status` and the metrics show. */
+	struct map reports;       /* path -> struct report */
+	struct position position; /* up to which every change was written */
+	struct map marks;         /* sink label -> the text of its oldest mark */
+	int64_t behind_bytes, held_bytes, measured_ms;
+	int64_t changes, copied_rows, commits, retries;
+	bool connected, copying;
+	struct error error; /* the last one, if `error_ms` is set */
+	int64_t error_ms;
+};
+
+/* Makes a flow for each source of the job, and starts none. */
+void flows_init(struct flows *flows, struct job *job, struct state *state);
+void flows_free(struct flows *flows);
+
+/* Runs until the source is done, `stopping` is set or a person is needed, and then sets `ended`. */
+void flow_start(struct flow *flow);
+
+static inline bool flow_has_log(const struct flow *flow)
+{
+	return flow->source->ops->begin != NULL;
+}
+
+/* Asks for a new copy of a table. */
+void flow_resync(struct flow *flow, const char *path);

@@ -1,0 +1,214 @@
+/* Loading a snapshot: a few workers, each with a reader and a desk, take its parts from the largest down. */
+#include "agent/pipeline/copy.h"
+
+/* A sink with one writer gets its turn back this often, while the stream needs it too. */
+enum { TURN_MS = 200, PAUSE_MS = 20, MOST_IDLE_PENS = 16 };
+
+struct loading {
+	struct copy *copy;
+	size_t *order, taken;
+	size_t running;
+	bool takes_turns;
+	bool failed;
+	struct error error;
+};
+
+struct worker {
+	struct loading *loading;
+	size_t reader;
+	struct desk desk;
+	struct task *task;
+};
+
+static bool begin_target(struct desk *desk, struct target *target, struct error *err)
+{
+	struct destination *dest = desk_destination(desk, target->outlet, err);
+	if (dest == NULL)
+		return false;
+	desk_pen(desk, target->outlet)->uncommitted = true;
+	dest->culprit = target->sink;
+	if (dest->ops->load_begin != NULL)
+		return dest->ops->load_begin(dest, target->sink, target->load_flags, err) ||
+		    desk_blame(desk, dest, err);
+	const struct reshape create = { RESHAPE_CREATE, NULL, target->sink };
+	return dest->ops->reshape == NULL ||
+	    (dest->ops->reshape(dest, &create, 1, err) && desk_commit_outlet(desk, target->outlet, NULL, 0, err)) ||
+	    desk_blame(desk, dest, err);
+}
+
+static bool end_target(struct desk *desk, struct target *target, struct error *err)
+{
+	struct destination *dest = desk_destination(desk, target->outlet, err);
+	if (dest == NULL)
+		return false;
+	desk_pen(desk, target->outlet)->uncommitted = true;
+	dest->culprit = target->sink;
+	return dest->ops->load_end == NULL || dest->ops->load_end(dest, target->sink, err) ||
+	    desk_blame(desk, dest, err);
+}
+
+static bool begin_part(struct desk *desk, struct feed *feed, struct error *err)
+{
+	VEC_FOREACH (lane, &feed->lanes)
+		if (!(lane->target->load_flags & LOAD_SHARED) && !begin_target(desk, lane->target, err))
+			return false;
+	return true;
+}
+
+/* A shared target is ended by the worker whose part is the last to be committed. */
+static bool end_part(struct desk *desk, struct feed *feed, struct error *err)
+{
+	for (int shared = 0; shared <= LOAD_SHARED; shared += LOAD_SHARED) {
+		VEC_FOREACH (lane, &feed->lanes) {
+			struct target *target = lane->target;
+			if ((int)(target->load_flags & LOAD_SHARED) == shared && --target->parts_left == 0 &&
+			    !end_target(desk, target, err))
+				return false;
+		}
+		if (!desk_commit(desk, err))
+			return false;
+	}
+	return true;
+}
+
+static bool give_turn(struct worker *worker, int64_t *turn_began, struct error *err)
+{
+	if (!worker->loading->takes_turns || clock_ms() - *turn_began < TURN_MS)
+		return true;
+	bool ok = desk_commit(&worker->desk, err) && task_sleep(PAUSE_MS, err);
+	*turn_began = clock_ms();
+	return ok;
+}
+
+static bool write_rows(struct worker *worker, struct batch *batch, int64_t *turn_began, struct error *err)
+{
+	VEC_FOREACH (change, &batch->changes)
+		change->flags |= CHANGE_COPIED;
+	return desk_route(&worker->desk, batch, err) && desk_write(&worker->desk, err) &&
+	    give_turn(worker, turn_began, err);
+}
+
+/* A reader must end its part, so the rest of a table that was voided on the way is read and dropped. */
+static bool load_part(struct worker *worker, size_t part, struct feed *feed, struct error *err)
+{
+	struct copy *copy = worker->loading->copy;
+	struct desk *desk = &worker->desk;
+	int64_t turn_began = clock_ms();
+	if (!begin_part(desk, feed, err))
+		return copy_absorb(copy, desk, err);
+	for (bool last = false; !last;) {
+		struct batch *batch = batch_new();
+		bool read = copy->snapshot->ops->read(copy->snapshot, worker->reader, part, batch, err);
+		last = !read || batch->last;
+		if (!read)
+			desk->failed_feed = feed;
+		bool ok = (read && write_rows(worker, batch, &turn_began, err)) || copy_absorb(copy, desk, err);
+		batch_free(batch);
+		if (!ok)
+			return false;
+	}
+	bool ok = !feed->streaming || end_part(desk, feed, err) || copy_absorb(copy, desk, err);
+	if (!feed->streaming || desk->pens.count > MOST_IDLE_PENS)
+		desk_close(desk);
+	return ok;
+}
+
+static void work(void *arg)
+{
+	struct worker *worker = arg;
+	struct loading *loading = worker->loading;
+	const struct snapshot *snapshot = loading->copy->snapshot;
+	struct error err;
+	bool ok = true;
+	while (ok && loading->taken < snapshot->parts.count) {
+		size_t part = loading->order[loading->taken++];
+		struct feed *feed = snapshot->parts.items[part].table->feed;
+		ok = feed == NULL || !feed->streaming || load_part(worker, part, feed, &err);
+	}
+	if (!ok && !loading->failed) {
+		loading->failed = true;
+		loading->error = err;
+	}
+	desk_close(&worker->desk);
+	loading->running--;
+	condition_signal(&loading->copy->session->changed);
+}
+
+static int larger_first(const void *a, const void *b, void *parts)
+{
+	size_t one = *(const size_t *)a, other = *(const size_t *)b;
+	const struct snapshot_part *all = parts;
+	if (all[one].rows != all[other].rows)
+		return all[one].rows > all[other].rows ? -1 : 1;
+	return one < other ? -1 : 1;
+}
+
+/* A target that is not loaded in one piece, by one worker in one transaction, is begun before any starts. */
+static bool begin_shared_targets(struct loading *loading, struct error *err)
+{
+	struct copy *copy = loading->copy;
+	VEC_FOREACH (part, &copy->snapshot->parts) {
+		const struct feed *feed = part->table->feed;
+		if (feed != NULL && feed->streaming)
+			VEC_FOREACH (lane, &feed->lanes)
+				lane->target->parts_left++;
+	}
+	MAP_FOREACH (it, &copy->draft.targets) {
+		struct target *target = it.value;
+		const struct feed *first = map_visit(target->feeders.entries).value;
+		if (first == NULL || !first->streaming || (target->parts_left == 1 && !loading->takes_turns))
+			continue;
+		target->load_flags |= LOAD_SHARED;
+		bool ok = begin_target(&copy->desk, target, err) && desk_commit(&copy->desk, err) &&
+		    (target->parts_left > 0 ||
+		        (end_target(&copy->desk, target, err) && desk_commit(&copy->desk, err)));
+		if (!ok && !copy_absorb(copy, &copy->desk, err))
+			return false;
+	}
+	return true;
+}
+
+static bool stream_needs_turns(const struct session *session)
+{
+	VEC_FOREACH (outlet, &session->outlets.all)
+		if ((*outlet)->live_lanes > 0 && (*outlet)->sink->proto->ops->one_writer)
+			return true;
+	return false;
+}
+
+static bool run_workers(struct loading *loading, struct error *err)
+{
+	struct copy *copy = loading->copy;
+	struct worker workers[SNAPSHOT_MAX_READERS];
+	size_t count =
+	    MIN(MIN(MAX(copy->snapshot->readers, (size_t)1), copy->snapshot->parts.count), COUNT(workers));
+	bool ok = true;
+	loading->running = count;
+	for (size_t i = 0; i < count; i++) {
+		workers[i] = (struct worker){ .loading = loading, .reader = i, .desk.mirror = &copy->draft };
+		workers[i].task = task_start(work, &workers[i]);
+	}
+	while (ok && loading->running > 0 && !loading->failed)
+		ok = session_idle(copy->session, FOREVER, err);
+	if (ok && loading->failed)
+		*err = loading->error;
+	ok = ok && !loading->failed;
+	for (size_t i = 0; i < count; i++)
+		task_cancel(workers[i].task);
+	for (size_t i = 0; i < count; i++)
+		task_join(workers[i].task);
+	return ok;
+}
+
+bool copy_load(struct copy *copy, struct error *err)
+{
+	size_t parts = copy->snapshot->parts.count;
+	struct loading loading = { .copy = copy, .order = xcalloc(parts, sizeof(size_t)) };
+	loading.takes_turns = stream_needs_turns(copy->session);
+	for (size_t i = 0; i < parts; i++)
+		loading.order[i] = i;
+	qsort_r(loading.order, parts, sizeof(size_t), larger_first, copy->snapshot->parts.items);
+	bool ok = begin_shared_targets(&loading, err) && run_workers(&loading, err);
+	free(loading.order);
+	return ok;
+}
