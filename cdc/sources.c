@@ -1,6 +1,9 @@
 #include "cdc/source.h"
 
+#include "cdc/fake/fake.h"
+
 const struct source_ops *const source_plugins[] = {
+	&fake_source,
 	NULL,
 };
 

@@ -103,6 +103,7 @@ struct table *table_clone(const struct table *table)
 		copy->columns[i] = column_copy(arena, &table->columns[i]);
 	copy_keys(copy, table);
 	copy->whole_before = table->whole_before;
+	copy->only_inserts = table->only_inserts;
 	copy->comment = arena_strdup(arena, table->comment);
 	copy->catalog = arena_strdup(arena, table->catalog);
 	copy->partition_keys = names_copy(arena, table->partition_keys);

@@ -68,6 +68,7 @@ struct table {
 	/* By which a change finds its row: unique and never NULL. If it is empty, the table is a bag. */
 	struct key identity;
 	bool whole_before;           /* updates and deletes carry the whole old row, as the source is set up */
+	bool only_inserts;           /* no other change ever comes; never set by a source with a log */
 	struct table_index *indexes; /* without the primary key, by name */
 	size_t index_count;
 	struct foreign_key *foreign_keys;
