@@ -9,7 +9,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-static const struct command *const commands[] = { &run_command, &check_command, &offsets_command };
+static const struct command *const commands[] = { &init_command, &check_command, &run_command, &status_command,
+	&offsets_command, &resync_command, &remove_command };
 
 static const struct option options[] = {
 	{ "state", required_argument, NULL, 'S' },
@@ -31,6 +32,7 @@ static const struct option options[] = {
 	{ "set", required_argument, NULL, 's' },
 	{ "yes", no_argument, NULL, 'y' },
 	{ "repair", no_argument, NULL, 'r' },
+	{ "all", no_argument, NULL, 'a' },
 	{ 0 },
 };
 
@@ -96,6 +98,7 @@ static bool take_option(struct command_line *line, int letter, const char *word,
 	case 's': invocation->set = optarg; break;
 	case 'y': invocation->yes = true; break;
 	case 'r': invocation->repair = true; break;
+	case 'a': invocation->all = true; break;
 	case ':': return error_set(err, ERROR_JOB, "option \"%s\" needs a value", word);
 	default: return unknown_option(optopt && word[1] != '-' ? (char[]){ '-', (char)optopt, 0 } : word, err);
 	}

@@ -2,6 +2,7 @@
 
 #include "lib/json.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 struct fields {
@@ -25,9 +26,9 @@ static void add(struct fields *fields, const char *key, const char *value)
 }
 
 static bool send_fields(
-    struct publisher *publisher, const char *hash, struct fields *fields, unsigned flags, struct error *err)
+    const struct flows *flows, const char *hash, struct fields *fields, unsigned flags, struct error *err)
 {
-	bool ok = state_write(publisher->flows->state, hash, fields->marks.items, fields->marks.count, flags, err);
+	bool ok = state_write(flows->state, hash, fields->marks.items, fields->marks.count, flags, err);
 	VEC_FREE(&fields->marks);
 	arena_free(&fields->arena);
 	return ok;
@@ -47,13 +48,13 @@ static void add_offsets(struct fields *fields, const struct flow *flow, bool fir
 		    it.value);
 }
 
-static bool publish_offsets(struct publisher *publisher, struct error *err)
+bool publish_offsets(const struct flows *flows, struct error *err)
 {
 	struct fields fields = { 0 };
-	VEC_FOREACH (flow, &publisher->flows->all)
+	VEC_FOREACH (flow, &flows->all)
 		if ((*flow)->position.text != NULL)
-			add_offsets(&fields, *flow, flow == publisher->flows->all.items);
-	return send_fields(publisher, "offsets", &fields, 0, err);
+			add_offsets(&fields, *flow, flow == flows->all.items);
+	return send_fields(flows, "offsets", &fields, 0, err);
 }
 
 /* Until a source has been surveyed, its reports are not the whole truth, and must not replace what is stored. */
@@ -70,21 +71,21 @@ static bool publish_tables(struct publisher *publisher, struct error *err)
 	struct fields fields = { 0 };
 	bool replaces = !publisher->is_current && knows_all_tables(publisher->flows);
 	VEC_FOREACH (flow, &publisher->flows->all) {
-		bool first = flow == publisher->flows->all.items;
 		MAP_FOREACH (it, &(*flow)->reports) {
 			struct report *report = it.value;
 			struct arena arena = { 0 };
 			if (!report->changed && !replaces)
 				continue;
-			bool gone = report->phase == PHASE_DROPPED || report->phase == PHASE_EXCLUDED;
-			add(&fields, first ? it.key : arena_printf(&arena, "%s:%s", (*flow)->input->label, it.key),
-			    gone ? NULL : json_text(&arena, report_save(&arena, report)));
+			char *name = flow_name_of(*flow, it.key);
+			add(&fields, name,
+			    report_is_shown(report) ? json_text(&arena, report_save(&arena, report)) : NULL);
+			free(name);
 			report->changed = false;
 			arena_free(&arena);
 		}
 	}
 	publisher->is_current |= replaces;
-	return send_fields(publisher, "tables", &fields, replaces ? STATE_REPLACE : 0, err);
+	return send_fields(publisher->flows, "tables", &fields, replaces ? STATE_REPLACE : 0, err);
 }
 
 static bool publish_places(struct publisher *publisher, struct error *err)
@@ -94,18 +95,17 @@ static bool publish_places(struct publisher *publisher, struct error *err)
 		MAP_FOREACH (it, &publisher->flows->places)
 			add(&fields, it.key, it.value);
 	publisher->places = map_count(&publisher->flows->places);
-	return send_fields(publisher, "places", &fields, 0, err);
+	return send_fields(publisher->flows, "places", &fields, 0, err);
 }
 
 static struct node *status_of_flow(struct arena *arena, const struct flow *flow)
 {
 	struct node *status = node_new(arena, NODE_OBJECT);
-	int64_t lag_ms = clock_wall_ms() - flow->position.time_ms;
 	node_add_text(arena, status, "source", flow->input->label);
 	node_add_bool(arena, status, "connected", flow->connected);
 	node_add_text(arena, status, "position", flow->position.text);
-	if (flow->position.time_ms != 0)
-		node_add_int(arena, status, "lag_ms", MAX(lag_ms, 0));
+	if (flow_lag_ms(flow) >= 0)
+		node_add_int(arena, status, "lag_ms", flow_lag_ms(flow));
 	if (flow->behind_bytes >= 0)
 		node_add_int(arena, status, "lag_bytes", flow->behind_bytes);
 	if (flow->held_bytes >= 0)
@@ -135,16 +135,17 @@ static bool publish_status(struct publisher *publisher, struct error *err)
 	struct fields fields = { 0 };
 	add(&fields, "version", arena_printf(&fields.arena, "%d", STATUS_VERSION));
 	add(&fields, "time", iso_time(&fields.arena, clock_wall_ms()));
+	add(&fields, "time_ms", arena_printf(&fields.arena, "%" PRId64, clock_wall_ms()));
 	add(&fields, "sources", json_text(&fields.arena, status_of_flows(&fields.arena, publisher->flows)));
-	return send_fields(publisher, "status", &fields, 0, err);
+	return send_fields(publisher->flows, "status", &fields, 0, err);
 }
 
 bool publish(struct publisher *publisher, struct error *err)
 {
 	if (!publisher->is_current)
 		publisher->places = 0;
-	if (publish_tables(publisher, err) && publish_offsets(publisher, err) && publish_places(publisher, err) &&
-	    publish_status(publisher, err))
+	if (publish_tables(publisher, err) && publish_offsets(publisher->flows, err) &&
+	    publish_places(publisher, err) && publish_status(publisher, err))
 		return true;
 	publisher->is_current = false;
 	return false;

@@ -13,6 +13,8 @@ struct publisher {
 
 bool publish(struct publisher *publisher, struct error *err);
 
+bool publish_offsets(const struct flows *flows, struct error *err);
+
 /* Of each source: whether it is connected, its lag, its counts and its last error. */
 struct node *status_of_flows(struct arena *arena, const struct flows *flows);
 

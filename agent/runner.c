@@ -51,13 +51,6 @@ static void note_store(struct runner *runner, bool ok, const struct error *err)
 	runner->publisher.is_current &= ok;
 }
 
-static bool refuse_second_run(const struct holder *holder, struct error *err)
-{
-	error_set(
-	    err, ERROR_PERMANENT, "the job is already running, as process %ld on %s", holder->pid, holder->host);
-	return error_hint(err, "Stop that agent first, or see how far it is with \"st-agent status\".");
-}
-
 /*
  * Returns once nobody else holds the lease. A standby counts by its own clock how long the lease has stood
  * still, and a lease that vanishes counts as one more renewal, since the store may only have lost it.
@@ -81,7 +74,7 @@ static bool await_turn(struct runner *runner, struct error *err)
 			seen_at = clock_ms();
 		}
 		if (renewed && runner->flows.once)
-			return refuse_second_run(&holder, err);
+			return lease_refuse(&holder, err);
 		if (!runner->standby)
 			log_info("standing by holder=%s pid=%ld", holder.host, holder.pid);
 		runner->standby = true;
@@ -94,29 +87,15 @@ static bool await_turn(struct runner *runner, struct error *err)
 	return true;
 }
 
-static struct flow *flow_of_request(const struct flows *flows, const char *field, const char **path)
-{
-	VEC_FOREACH (flow, &flows->all) {
-		size_t len = strlen((*flow)->input->label);
-		if (flow != flows->all.items && strncmp(field, (*flow)->input->label, len) == 0 &&
-		    field[len] == ':') {
-			*path = field + len + 1;
-			return *flow;
-		}
-	}
-	*path = field;
-	return flows->all.items[0];
-}
-
 /* A request stays in the store until its copy is done, so that it outlasts a restart. */
-static bool take_requests(struct runner *runner, struct error *err)
+static bool take_requests(struct runner *runner, bool publishes, struct error *err)
 {
 	struct map requests = { 0 };
 	VEC(struct mark) done = { 0 };
 	bool ok = state_read(runner->flows.state, "requests", &requests, err);
 	MAP_FOREACH (it, &requests) {
 		const char *path, *taken = map_get(&runner->requests, it.key);
-		struct flow *flow = flow_of_request(&runner->flows, it.key, &path);
+		struct flow *flow = flow_of_name(&runner->flows, it.key, &path);
 		if (!text_equal(taken, it.value)) {
 			free(map_put(&runner->requests, it.key, xstrdup(it.value)));
 			flow_resync(flow, path);
@@ -124,7 +103,9 @@ static bool take_requests(struct runner *runner, struct error *err)
 			VEC_PUSH(&done, (struct mark){ it.key, NULL });
 		}
 	}
-	ok = ok && state_write(runner->flows.state, "requests", done.items, done.count, 0, err);
+	/* Whoever waits for a request to go looks at the tables next. */
+	ok = ok && (!publishes || publish(&runner->publisher, err)) &&
+	    state_write(runner->flows.state, "requests", done.items, done.count, 0, err);
 	VEC_FREE(&done);
 	map_free(&requests, free);
 	return ok;
@@ -147,8 +128,7 @@ static bool keep_lease(struct runner *runner, struct error *err)
 
 static bool update_store(struct runner *runner, struct error *err)
 {
-	return keep_lease(runner, err) &&
-	    (runner->lease_lost || (take_requests(runner, err) && publish(&runner->publisher, err)));
+	return keep_lease(runner, err) && (runner->lease_lost || take_requests(runner, true, err));
 }
 
 static bool is_settled(const struct flows *flows)
@@ -198,7 +178,7 @@ static bool enter_store(struct runner *runner, struct error *err)
 	struct flows *flows = &runner->flows;
 	if (!runner->store_is_down) {
 		bool ok = lease_write(flows->state, err) &&
-		    state_read(flows->state, "places", &flows->places, err) && take_requests(runner, err);
+		    state_read(flows->state, "places", &flows->places, err) && take_requests(runner, false, err);
 		if (!ok && err->class != ERROR_TRANSIENT)
 			return false;
 		note_store(runner, ok, err);
@@ -282,7 +262,7 @@ static bool conclude(struct runner *runner, struct error *err)
 	VEC_FOREACH (sink, &runner->flows.job->sinks)
 		if ((*sink)->proto->ops->finish != NULL && !(*sink)->proto->ops->finish((*sink)->proto, err))
 			return false;
-	return none_blocked(&runner->flows, err);
+	return runner->tolerates_blocked || none_blocked(&runner->flows, err);
 }
 
 static void stand_down(struct runner *runner)

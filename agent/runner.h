@@ -6,9 +6,10 @@
 struct runner {
 	struct flows flows;
 	struct publisher publisher;
-	bool standby;       /* another agent runs the job, and this one waits its turn */
-	bool lease_lost;    /* to another agent, while running */
-	bool store_is_down; /* and that has been logged */
+	bool standby;           /* another agent runs the job, and this one waits its turn */
+	bool lease_lost;        /* to another agent, while running */
+	bool store_is_down;     /* and that has been logged */
+	bool tolerates_blocked; /* a blocked table does not fail a run that ends by itself */
 	bool stop_asked, completed, keeper_done;
 	struct task *keeper; /* talks to the state store */
 	struct map requests; /* those taken from the store */

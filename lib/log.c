@@ -4,8 +4,22 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static enum log_level threshold = LEVEL_INFO;
+
+static char *footer;
+
+#define ERASE_LINE "\r\033[K"
+
+void log_set_footer(const char *text)
+{
+	if (footer != NULL || text != NULL)
+		fprintf(stderr, ERASE_LINE "%s", text ? text : "");
+	free(footer);
+	footer = xstrdup(text);
+}
 
 void log_set_level(enum log_level level)
 {
@@ -22,16 +36,32 @@ static const char *label_of(enum log_level level)
 	}
 }
 
+/* The variable is inherited by programs whose output goes elsewhere, so it names the stream that it means. */
+static bool is_journal(void)
+{
+	const char *named = getenv("JOURNAL_STREAM");
+	char ours[48];
+	struct stat stream;
+	if (named == NULL || fstat(STDERR_FILENO, &stream) != 0)
+		return false;
+	snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)stream.st_dev, (uintmax_t)stream.st_ino);
+	return strcmp(named, ours) == 0;
+}
+
 /* Names come from users: a control character in one must not start a line or drive a terminal. */
 static void emit(enum log_level level, const char *label, const char *text)
 {
 	struct buf line = { 0 };
-	if (getenv("JOURNAL_STREAM"))
+	if (footer != NULL)
+		buf_text(&line, ERASE_LINE);
+	if (is_journal())
 		buf_printf(&line, "<%d>", level);
 	buf_text(&line, label);
 	for (; *text; text++)
 		buf_char(&line, (char)((unsigned char)*text < ' ' ? ' ' : *text));
 	buf_char(&line, '\n');
+	if (footer != NULL)
+		buf_text(&line, footer);
 	fwrite(line.ptr, 1, line.len, stderr);
 	buf_free(&line);
 }

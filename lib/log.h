@@ -17,3 +17,6 @@ void log_line(enum log_level level, const char *format, ...) PRINTF(2, 3);
 
 /* The message, then the detail and the hint on lines of their own. */
 void log_error(enum log_level level, const struct error *err);
+
+/* For a terminal: a last line that stays below the log and is redrawn in place. NULL takes it away. */
+void log_set_footer(const char *text);

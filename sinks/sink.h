@@ -134,6 +134,8 @@ struct sink_ops {
 
 	/* At the end of --once: brings counters level with the `next_count` of `now`, whose columns go by name. */
 	bool (*level)(struct destination *dest, struct sink *sink, const struct table *now, struct error *err);
+	/* For `remove`, once the marks are deleted: drops whatever else the sink made for this owner alone. */
+	bool (*forget)(struct destination *dest, struct error *err);
 	/* Once, when every source has ended and all is committed. */
 	bool (*finish)(struct sink_proto *proto, struct error *err);
 	/* For `check`: what RESHAPE_CREATE would run, or why it would fail. Changes nothing. */

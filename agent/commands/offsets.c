@@ -73,6 +73,12 @@ static enum exit_status offsets(const struct invocation *invocation)
 	struct error err;
 	struct state *state = NULL;
 	struct job *job = NULL;
+	if (invocation->set != NULL && invocation->operands.count == 0) {
+		error_set(&err, ERROR_JOB, "st-agent: --set needs the job file");
+		return command_fail(&err);
+	}
+	if (invocation->set != NULL)
+		return command_with_flows(invocation, offsets_set);
 	if (invocation->operands.count > 0)
 		job = command_load_job(invocation, &state, &err);
 	else
@@ -83,5 +89,5 @@ static enum exit_status offsets(const struct invocation *invocation)
 	return ok ? EXIT_DONE : command_fail(&err);
 }
 
-const struct command offsets_command = { "offsets", 0, 1, "j", "[JOB] [--json]", "show the stored positions",
-	offsets };
+const struct command offsets_command = { "offsets", 0, 1, "jsy", "[JOB] [--json] | JOB --set POSITION [--yes]",
+	"show the stored positions, or move a stopped job", offsets };

@@ -18,6 +18,7 @@ void copy_put_off(const struct copy *copy, struct report *report, const struct e
 		pause = report->failures > 0 ? pause : 0;
 	} else {
 		report_blocked(report, cause);
+		report->resync = false;
 		pause = MAX(4 * pause, MIN(report->failures + 1, 10) * spent);
 	}
 	report->failures++;

@@ -49,11 +49,38 @@ void flows_free(struct flows *flows)
 
 void flow_resync(struct flow *flow, const char *path)
 {
-	report_of(&flow->reports, path)->resync = true;
+	struct report *report = report_of(&flow->reports, path);
+	report->resync = true;
+	report->retry_at_ms = 0;
 	if (flow->session != NULL) {
 		flow->session->survey_due = true;
 		condition_signal(&flow->session->changed);
 	}
+}
+
+int64_t flow_lag_ms(const struct flow *flow)
+{
+	int64_t lag = clock_wall_ms() - flow->position.time_ms;
+	return flow->position.time_ms == 0 ? -1 : MAX(lag, 0);
+}
+
+char *flow_name_of(const struct flow *flow, const char *text)
+{
+	return flow == flow->flows->all.items[0] ? xstrdup(text) : xprintf("%s:%s", flow->input->label, text);
+}
+
+struct flow *flow_of_name(const struct flows *flows, const char *name, const char **text)
+{
+	VEC_FOREACH (flow, &flows->all) {
+		size_t len = strlen((*flow)->input->label);
+		if (flow != flows->all.items && strncmp(name, (*flow)->input->label, len) == 0 &&
+		    name[len] == ':') {
+			*text = name + len + 1;
+			return *flow;
+		}
+	}
+	*text = name;
+	return flows->all.items[0];
 }
 
 struct streak {

@@ -56,3 +56,10 @@ static inline bool flow_has_log(const struct flow *flow)
 
 /* Asks for a new copy of a table. */
 void flow_resync(struct flow *flow, const char *path);
+
+/* Milliseconds since the source stood where the flow does, or -1 if that is unknown. */
+int64_t flow_lag_ms(const struct flow *flow);
+
+/* Operators see a table or a position of the second source as source2:TEXT, and one of the first as it is. */
+char *flow_name_of(const struct flow *flow, const char *text); /* from malloc() */
+struct flow *flow_of_name(const struct flows *flows, const char *name, const char **text);

@@ -357,3 +357,16 @@ bool marks_commit_steps(struct session *session, const struct position *end, str
 	}
 	return ok;
 }
+
+bool marks_move(struct session *session, const struct position *to, struct error *err)
+{
+	VEC_FOREACH (outlet, &session->outlets.all) {
+		struct map stored = { 0 };
+		bool ok = marks_load(session, *outlet, true, &stored, err);
+		map_free(&stored, free);
+		(*outlet)->ahead = false;
+		if (!ok)
+			return false;
+	}
+	return marks_commit_steps(session, to, err);
+}

@@ -86,6 +86,11 @@ void report_held(struct report *report, const char *change)
 	set_text(report, &report->held, change);
 }
 
+bool report_is_shown(const struct report *report)
+{
+	return report->phase != PHASE_DROPPED && report->phase != PHASE_EXCLUDED;
+}
+
 struct node *report_save(struct arena *arena, const struct report *report)
 {
 	struct node *saved = node_new(arena, NODE_OBJECT);

@@ -50,5 +50,7 @@ void report_needs_copy(struct report *report, const char *reason);
 void report_blocked(struct report *report, const struct error *problem);
 void report_held(struct report *report, const char *change);
 
+/* Is the table still one of the job's? */
+bool report_is_shown(const struct report *report);
 /* As the state store and `status` show it. */
 struct node *report_save(struct arena *arena, const struct report *report);

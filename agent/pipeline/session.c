@@ -126,8 +126,7 @@ static void recall_outlets(struct session *session)
 	}
 }
 
-/* Renders the sinks for every present table, to learn where marks may lie. Returns the first fault of the job. */
-static bool find_outlets(struct session *session, struct error *fault)
+bool session_find_outlets(struct session *session, struct error *fault)
 {
 	bool sound = true;
 	VEC_FOREACH (listed, &session->listing) {
@@ -139,6 +138,7 @@ static bool find_outlets(struct session *session, struct error *fault)
 		}
 		feed_free(feed);
 	}
+	recall_outlets(session);
 	return sound;
 }
 
@@ -147,8 +147,7 @@ bool session_open(struct session *session, bool claim, struct error *err)
 	struct error fault;
 	if (!session->source->ops->describe(session->source, &session->listing, err))
 		return false;
-	bool sound = find_outlets(session, &fault);
-	recall_outlets(session);
+	bool sound = session_find_outlets(session, &fault);
 	if (!restore_marks(session, claim, err))
 		return false;
 	/* A job that has run goes on without the table. One that has not is simply wrong. */

@@ -50,6 +50,8 @@ struct session {
 /* session.c */
 struct session *session_new(struct flow *flow);
 void session_free(struct session *session);
+/* Renders the sinks for every listed table, to learn where marks may lie. Fails with the first fault of the job. */
+bool session_find_outlets(struct session *session, struct error *fault);
 /* Lists the tables, and reads the marks into the mirror. Without `claim`, it changes nothing anywhere. */
 bool session_open(struct session *session, bool claim, struct error *err);
 /* Runs to the end of a bounded source, a stop or a failure. */
@@ -89,6 +91,8 @@ enum commit_urge {
 bool marks_commit(struct session *session, enum commit_urge urge, struct error *err);
 /* Has the sinks take the mirror's pending steps, and moves every mark to `end` and a new generation. */
 bool marks_commit_steps(struct session *session, const struct position *end, struct error *err);
+/* Claims the marks of a session that is not running, and sets them all to `to`. */
+bool marks_move(struct session *session, const struct position *to, struct error *err);
 /* Milliseconds until COMMIT_DUE has something to do, or FOREVER. */
 int marks_next_due(struct session *session);
 bool marks_load(struct session *session, struct outlet *outlet, bool claim, struct map *marks, struct error *err);

@@ -46,6 +46,7 @@ static void consider(struct survey *survey, const struct listed_table *listed)
 		report_blocked(report, listed->problem ? listed->problem : &err);
 	else
 		want(survey, report->path, report->resync ? "an operator asked" : "first copy");
+	report->resync &= trial != NULL && listed->problem == NULL;
 	feed_free(trial);
 }
 

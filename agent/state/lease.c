@@ -81,3 +81,9 @@ bool lease_give_up(struct state *state, struct error *err)
 {
 	return state_write(state, "lease", NULL, 0, STATE_REPLACE, err);
 }
+
+bool lease_refuse(const struct holder *holder, struct error *err)
+{
+	error_set(err, ERROR_PERMANENT, "the job is running, as process %ld on %s", holder->pid, holder->host);
+	return error_hint(err, "Stop that agent first, or see how far it is with \"st-agent status\".");
+}

@@ -20,3 +20,5 @@ bool lease_look(struct state *state, struct holder *holder, struct error *err);
 /* Takes the lease, or renews it. */
 bool lease_write(struct state *state, struct error *err);
 bool lease_give_up(struct state *state, struct error *err);
+/* The error for work that needs the job stopped. Returns false. */
+bool lease_refuse(const struct holder *holder, struct error *err);
