@@ -14,7 +14,8 @@ ARFLAGS = cr
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
-EXTRA_DIST = ARCHITECTURE.md LICENSE README.md
+EXTRA_DIST = ARCHITECTURE.md LICENSE README.md debian/changelog debian/clean debian/control debian/copyright \
+	debian/dirs debian/docs debian/rules debian/source/format quickstart scripts/demo.py scripts/setup.sh
 
 include lib/part.am
 include cdc/part.am
@@ -22,4 +23,10 @@ include placeholder/part.am
 include transform/part.am
 include sinks/part.am
 include agent/part.am
+include etc/part.am
 include tests/part.am
+
+# For tests/lint.
+.PHONY: print-c-flags
+print-c-flags:
+	@echo $(DEFS) $(AM_CPPFLAGS) -std=gnu11

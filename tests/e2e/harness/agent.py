@@ -201,7 +201,7 @@ sink {{ Jdbc {{
         return f"{self.name}.public.{table}" if self.from_postgres else f"{self.name}.{table}"
 
     def report(self, table: str) -> dict[str, Any]:
-        """What Redis says of the table: phase, copies, error and so on. A running agent updates it every few seconds."""
+        """What Redis says of the table: phase, copies, error and so on. It can be a few seconds old."""
         text: Any = self.state_server.client.hget(f"st-agent:{self.name}:tables", self.path(table))
         return dict(json.loads(text or "{}"))
 
