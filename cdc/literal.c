@@ -66,6 +66,7 @@ static bool read_moment(struct buf *out, const char *text, enum type_kind kind, 
 	unsigned wanted = kind == TYPE_DATE ? MOMENT_DATE
 	    : kind == TYPE_TIME             ? MOMENT_TIME
 	                                    : MOMENT_DATE | MOMENT_TIME;
+	wanted |= kind == TYPE_ZONED ? MOMENT_OFFSET : 0;
 	struct moment moment;
 	unsigned parts = moment_parse(iso_text(text, arena), &moment);
 	if (kind == TYPE_INSTANT && (parts & MOMENT_OFFSET)) {
@@ -94,6 +95,7 @@ static bool read_scalar(struct buf *out, const struct node *node, const struct t
 	case TYPE_DATE:
 	case TYPE_TIME:
 	case TYPE_TIMESTAMP:
+	case TYPE_ZONED:
 	case TYPE_INSTANT: return read_moment(out, text.ptr, type->kind, arena);
 	default: buf_add(out, text.ptr, text.len); return true;
 	}
@@ -113,11 +115,14 @@ static bool add_pair(
     struct buf *out, const struct node *member, const struct type *type, struct arena *arena, struct error *err)
 {
 	struct node key = { NODE_STRING, member->line, member->file, .text = member->key,
-		.len = strlen(member->key) };
+		.len = member->key ? strlen(member->key) : 0 };
+	bool listed = member->key == NULL; /* as [key, value] */
+	if (listed && (member->kind != NODE_LIST || member->count != 2))
+		return node_error(member, err, "an entry of a map is no [key, value] pair");
 	buf_char(out, '[');
-	bool ok = add_member(out, &key, &type->members[0], arena, err);
+	bool ok = add_member(out, listed ? member->items[0] : &key, &type->members[0], arena, err);
 	buf_char(out, ',');
-	ok = ok && add_member(out, member, &type->members[1], arena, err);
+	ok = ok && add_member(out, listed ? member->items[1] : member, &type->members[1], arena, err);
 	buf_char(out, ']');
 	return ok;
 }
@@ -152,8 +157,7 @@ static bool has_shape(const struct node *node, const struct type *type)
 {
 	if (!type_is_nested(type))
 		return node->text != NULL;
-	return node->text == NULL &&
-	    (type->kind == TYPE_ROW || (type->kind == TYPE_MAP) == (node->kind == NODE_OBJECT));
+	return node->text == NULL && (type->kind == TYPE_ROW || type->kind == TYPE_MAP || node->kind == NODE_LIST);
 }
 
 bool literal_read(

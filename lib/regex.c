@@ -68,3 +68,42 @@ struct slice regex_group(const struct regex *regex, size_t group)
 		return (struct slice){ 0 };
 	return (struct slice){ regex->subject + bounds[2 * group], bounds[2 * group + 1] - bounds[2 * group] };
 }
+
+/* Reads what follows a $. Digits count for as long as they name a group. Negative if there is no such group. */
+static int take_group(const struct regex *regex, struct slice text, size_t *at)
+{
+	const char *close =
+	    *at < text.len && text.ptr[*at] == '{' ? memchr(text.ptr + *at, '}', text.len - *at) : NULL;
+	int group = -1;
+	if (close != NULL) {
+		char *name = xprintf("%.*s", (int)(close - text.ptr - (ptrdiff_t)*at - 1), text.ptr + *at + 1);
+		group = pcre2_substring_number_from_name(regex->code, (PCRE2_SPTR)name);
+		free(name);
+		*at = (size_t)(close - text.ptr) + 1;
+		return group;
+	}
+	for (; *at < text.len && text.ptr[*at] >= '0' && text.ptr[*at] <= '9'; ++*at) {
+		int longer = MAX(group, 0) * 10 + (text.ptr[*at] - '0');
+		if ((size_t)longer > regex_group_count(regex))
+			break;
+		group = longer;
+	}
+	return group;
+}
+
+bool regex_expand(const struct regex *regex, struct slice replacement, struct buf *out)
+{
+	for (size_t at = 0; at < replacement.len;) {
+		char c = replacement.ptr[at++];
+		if (c != '$') {
+			buf_char(out, c == '\\' && at < replacement.len ? replacement.ptr[at++] : c);
+			continue;
+		}
+		int group = take_group(regex, replacement, &at);
+		if (group < 0)
+			return false;
+		struct slice text = regex_group(regex, (size_t)group);
+		buf_add(out, text.ptr, text.len);
+	}
+	return true;
+}

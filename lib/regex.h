@@ -1,6 +1,7 @@
 /* regex: PCRE2 on UTF-8 text. A compiled pattern holds its last match, so it belongs to the loop. */
 #pragma once
 
+#include "lib/buf.h"
 #include "lib/error.h"
 
 enum regex_flag {
@@ -19,3 +20,6 @@ bool regex_find(struct regex *regex, struct slice text, size_t from);
 size_t regex_group_count(const struct regex *regex); /* without group 0 */
 /* Of the last match. `ptr` is NULL if the group took no part, or does not exist. */
 struct slice regex_group(const struct regex *regex, size_t group);
+/* Appends Java's replacement for the last match: $1 and ${name} are groups, and \ quotes. False if one is missing.
+ */
+bool regex_expand(const struct regex *regex, struct slice replacement, struct buf *out);
