@@ -19,6 +19,13 @@ struct flink_id flink_id_of(const char *database, const char *schema, const char
 	return (struct flink_id){ { schema ? database : NULL, schema ? schema : database, name } };
 }
 
+struct flink_id flink_table_id(const struct table *table, const struct settings *settings)
+{
+	bool hides_database = table->engine == ENGINE_POSTGRES && table->schema != NULL &&
+	    !settings->ids_name_database && !text_equal(table->catalog, FLINK_ROUTED);
+	return flink_id_of(hides_database ? NULL : table->database, table->schema, table->name);
+}
+
 char *flink_id_text(struct arena *arena, struct flink_id id)
 {
 	const char *const *part = id.parts;
@@ -85,7 +92,7 @@ static bool add_pattern(struct flink_selector *selector, struct slice text, stru
 
 static void explain(const char *patterns, struct error *err)
 {
-	error_prefix(err, "invalid table pattern \"%s\": ", patterns);
+	error_prefix(err, "invalid table pattern \"%s\"", patterns);
 	error_hint(err, "a bare . separates the parts of a name, and \\. is any character: write app.order_\\.*");
 }
 

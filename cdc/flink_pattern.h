@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cdc/settings.h"
 #include "cdc/table.h"
 
 /* [[namespace.]schema.]table. MySQL's database is the schema. */
@@ -13,6 +14,9 @@ struct flink_id {
 
 /* For database.table, schema.table or database.schema.table; either of the first two may be NULL. */
 struct flink_id flink_id_of(const char *database, const char *schema, const char *name);
+/* The `catalog` of a table that a route has named: its id is then just what the route says. */
+#define FLINK_ROUTED "route"
+struct flink_id flink_table_id(const struct table *table, const struct settings *settings);
 char *flink_id_text(struct arena *arena, struct flink_id id);
 
 /*

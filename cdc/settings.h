@@ -13,4 +13,7 @@ struct settings {
 	int64_t checkpoint_ms;     /* how long a file sink may keep a file open; 0 if the job does not say */
 	const char *zone;          /* a tz database name; NULL for the host's */
 	int64_t decimal_precision; /* the most digits of a computed decimal in a Flink pipeline: 19 or 38 */
+	bool ids_name_database;    /* Flink's id of a PostgreSQL table starts with its database */
+	const char *metadata;      /* the Flink source's metadata.list; may be NULL */
+	bool prints_as_flink; /* the sink is `values`, so computed types are Flink's even where they lose digits */
 };

@@ -1,9 +1,11 @@
 #include "cdc/source.h"
 
 #include "cdc/fake/fake.h"
+#include "cdc/values/values.h"
 
 const struct source_ops *const source_plugins[] = {
 	&fake_source,
+	&values_source,
 	NULL,
 };
 

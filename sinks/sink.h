@@ -84,6 +84,7 @@ struct sink_ops {
 	const char *const *unrendered; /* options that keep their placeholders; NULL, or ends with NULL */
 	bool keeps_history;            /* it records changes, not state, so a copy cannot mend it */
 	bool one_writer;               /* a copy gains nothing from several destinations at once */
+	bool uses_partition_keys, uses_table_options; /* those of a table reach the target that it creates */
 
 	/* No I/O, here and in instantiate. `section` outlives the prototype. Refuse what no table could mend. */
 	struct sink_proto *(*configure)(

@@ -1,10 +1,12 @@
 #include "sinks/sink.h"
 
-#include "sinks/console.h"
 #include "sinks/assert/assert.h"
+#include "sinks/console.h"
+#include "sinks/values/values.h"
 
 const struct sink_ops *const sink_plugins[] = {
 	&console_sink,
 	&assert_sink,
+	&values_sink,
 	NULL,
 };

@@ -1,19 +1,12 @@
 #include "transform/widen.h"
 
+#include "cdc/plain.h"
+
 uint32_t whole_digits(const struct type *type)
 {
 	if (type->kind == TYPE_DECIMAL)
 		return (uint32_t)MAX((int32_t)type->length - type->scale, 0);
 	return type->length <= 8 ? 3 : type->length <= 16 ? 5 : type->length <= 32 ? 10 : 19 + type->is_unsigned;
-}
-
-struct type signed_type(const struct type *type)
-{
-	uint32_t bits = 8;
-	while (bits < type->length + type->is_unsigned)
-		bits *= 2;
-	return bits > 64 ? (struct type){ .kind = TYPE_DECIMAL, .length = 20 }
-	                 : (struct type){ .kind = TYPE_INTEGER, .length = bits };
 }
 
 struct type widen_exact(const struct type *a, const struct type *b)

@@ -5,8 +5,6 @@
 
 /* The digits before the point that an integer or decimal type can need. */
 uint32_t whole_digits(const struct type *type);
-/* The narrowest signed type of 8, 16, 32 or 64 bits, or else DECIMAL(20), that holds an integer type. */
-struct type signed_type(const struct type *type);
 /* A DECIMAL that holds two integer or decimal types; unbounded if either is. */
 struct type widen_exact(const struct type *a, const struct type *b);
 /* Flink's type for a column of merged tables. It may borrow from both. A key's text keeps a length. */

@@ -107,9 +107,3 @@ struct job_sink *job_add_sink(struct job *job, const struct sink_ops *ops, const
 	VEC_PUSH(&job->sinks, added);
 	return added;
 }
-
-__attribute__((weak)) bool flink_read(
-    struct job *job, struct slice text UNUSED, const struct job_arguments *arguments UNUSED, struct error *err)
-{
-	return error_set(err, ERROR_JOB, "%s: Flink CDC pipelines are not supported", job->file);
-}
