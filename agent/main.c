@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 
 static const struct command *const commands[] = { &init_command, &check_command, &run_command, &status_command,
-	&offsets_command, &resync_command, &remove_command };
+	&offsets_command, &verify_command, &resync_command, &remove_command };
 
 static const struct option options[] = {
 	{ "state", required_argument, NULL, 'S' },

@@ -18,6 +18,7 @@ struct column {
 	struct value preset; /* the default, if it is a constant */
 	struct value fill;   /* in the version that adds the column: what the older rows hold in it */
 	bool counts;         /* AUTO_INCREMENT, serial or identity */
+	bool unrepeatable;   /* computed from the clock, by chance or from the kind of change; not stored */
 	int64_t next_count;  /* the counter's next value, 0 if unknown; only in what a source's describe() gives */
 
 	/* In the words of the table's engine, so that a mirror on the same engine is exact. All may be NULL. */

@@ -47,3 +47,7 @@ void condition_signal(struct condition *condition);
  * caller's to free.
  */
 bool task_offload(void (*call)(void *), void (*interrupt)(void *), void *arg, struct error *err);
+
+/* Runs `work` in `count` tasks at once, numbered from 0, and waits for them. The first failure cancels the rest. */
+bool task_crew(
+    size_t count, bool (*work)(void *arg, size_t number, struct error *err), void *arg, struct error *err);

@@ -139,6 +139,13 @@ struct sink_ops {
 	bool (*forget)(struct destination *dest, struct error *err);
 	/* Once, when every source has ended and all is committed. */
 	bool (*finish)(struct sink_proto *proto, struct error *err);
+	/*
+	 * For `verify`: the target's rows, as a stream of inserts that ends with a `last` batch, with the columns
+	 * of `sink->table` and their values in its types' forms. as_held() gives what the target makes of a value
+	 * where that is another value, such as NULL for a zero date.
+	 */
+	struct stream *(*scan)(struct destination *dest, struct sink *sink, struct error *err);
+	struct value (*as_held)(struct sink *sink, size_t column, struct value value, struct arena *arena);
 	/* For `check`: what RESHAPE_CREATE would run, or why it would fail. Changes nothing. */
 	bool (*plan)(struct destination *dest, struct sink *sink, struct buf *statements, struct error *err);
 };

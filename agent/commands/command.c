@@ -137,14 +137,32 @@ static bool choose_table(const char *name, const struct map *all, struct map *ch
 	return nearest.best && error_hint(err, "Did you mean \"%s\"?", nearest.best);
 }
 
-bool command_choose_tables(
-    const struct invocation *invocation, const struct map *all, struct map *chosen, struct error *err)
+static bool list_tables(struct flow *flow, struct map *all, struct error *err)
 {
-	if (invocation->operands.count == 1)
-		MAP_FOREACH (it, all)
-			map_put(chosen, it.key, it.value);
-	for (size_t i = 1; i < invocation->operands.count; i++)
-		if (!choose_table(invocation->operands.items[i], all, chosen, err))
-			return false;
-	return true;
+	struct source *source = flow->source;
+	struct listing listing = { 0 };
+	bool ok = source->ops->describe(source, &listing, err);
+	VEC_FOREACH (listed, &listing) {
+		char *name = flow_name_of(flow, listed->table->path);
+		map_put(all, name, flow);
+		free(name);
+	}
+	listing_free(&listing);
+	source->ops->disconnect(source);
+	return ok;
+}
+
+bool command_choose_tables(
+    const struct invocation *invocation, const struct flows *flows, struct map *chosen, struct error *err)
+{
+	struct map all = { 0 };
+	bool ok = true;
+	VEC_FOREACH (flow, &flows->all)
+		ok = ok &&
+		    (!flow_has_log(*flow) ||
+		        list_tables(*flow, invocation->operands.count > 1 ? &all : chosen, err));
+	for (size_t i = 1; ok && i < invocation->operands.count; i++)
+		ok = choose_table(invocation->operands.items[i], &all, chosen, err);
+	map_free(&all, NULL);
+	return ok;
 }

@@ -22,7 +22,7 @@ struct command {
 };
 
 extern const struct command run_command, init_command, check_command, status_command, offsets_command,
-    resync_command, remove_command;
+    verify_command, resync_command, remove_command;
 
 /* Logs the error, and gives the exit status for its class. */
 enum exit_status command_fail(const struct error *err);
@@ -40,11 +40,11 @@ bool command_take_job(const struct flows *flows, struct error *err);
 /* Asks on the terminal, unless --yes was given. */
 bool command_confirm(const struct invocation *invocation, const char *question, struct error *err);
 /*
- * Copies from `all` to `chosen` the tables that the operands name, in full or by their last parts, or every
- * table if they name none.
+ * Asks the sources for the tables that the operands name, in full or by their last parts, or for every table if
+ * they name none. `chosen` gets each, under its flow_name_of(), with its flow.
  */
 bool command_choose_tables(
-    const struct invocation *invocation, const struct map *all, struct map *chosen, struct error *err);
+    const struct invocation *invocation, const struct flows *flows, struct map *chosen, struct error *err);
 
 /* set_offset.c */
 enum exit_status offsets_set(const struct invocation *invocation, struct flows *flows);

@@ -83,36 +83,13 @@ bool resync_tables(struct flows *flows, const struct map *tables, struct error *
 	}
 }
 
-static bool choose(const struct invocation *invocation, struct flows *flows, struct map *chosen, struct error *err)
-{
-	struct map all = { 0 };
-	bool ok = true;
-	VEC_FOREACH (item, &flows->all) {
-		struct source *source = (*item)->source;
-		struct listing listing = { 0 };
-		if (!flow_has_log(*item))
-			continue;
-		ok = ok && source->ops->describe(source, &listing, err);
-		VEC_FOREACH (listed, &listing) {
-			char *name = flow_name_of(*item, listed->table->path);
-			map_put(&all, name, *item);
-			free(name);
-		}
-		listing_free(&listing);
-		source->ops->disconnect(source);
-	}
-	ok = ok && command_choose_tables(invocation, &all, chosen, err);
-	map_free(&all, NULL);
-	return ok;
-}
-
 static enum exit_status resync_job(const struct invocation *invocation, struct flows *flows)
 {
 	struct map chosen = { 0 };
 	struct error err;
 	bool ok = (invocation->all != (invocation->operands.count > 1) ||
 	              error_set(&err, ERROR_JOB, "st-agent: name the tables to copy again, or give --all")) &&
-	    command_require_state(flows, &err) && choose(invocation, flows, &chosen, &err) &&
+	    command_require_state(flows, &err) && command_choose_tables(invocation, flows, &chosen, &err) &&
 	    resync_tables(flows, &chosen, &err);
 	MAP_FOREACH (it, &chosen)
 		if (ok)

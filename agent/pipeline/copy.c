@@ -3,8 +3,6 @@
 
 #include "lib/log.h"
 
-#include <unistd.h>
-
 enum { FIRST_RETRY_MS = 250, LAST_RETRY_MS = 60000, MOST_QUIET_TABLES = 20 };
 
 /* A copy that keeps failing may take no more than a part of the source's time. */
@@ -163,15 +161,12 @@ static bool make_draft(struct copy *copy, struct error *err)
 	return ok && restore_new_outlets(copy->session, err);
 }
 
-static size_t count_readers(const struct flow *flow)
+static size_t count_workers(const struct flow *flow)
 {
-	enum { FEWEST = 2, MOST = 4 };
-	int64_t cores = sysconf(_SC_NPROCESSORS_ONLN), asked = flow->flows->job->copy_connections;
 	VEC_FOREACH (path, &flow->paths)
 		if ((*path)->sink->proto->ops->one_writer)
 			return 1;
-	int64_t chosen = asked > 0 ? asked : MIN(MAX(cores, (int64_t)FEWEST), (int64_t)MOST);
-	return (size_t)MIN(chosen, (int64_t)SNAPSHOT_MAX_READERS);
+	return flow_readers(flow);
 }
 
 /* Whatever is not streaming in the end waits for the next round. One that streamed all along goes on. */
@@ -198,7 +193,7 @@ bool copy_tables(struct session *session, const struct tables *wanted, struct er
 	log_info("copy started source=%s tables=%zu", session->flow->input->label, wanted->count);
 	session->flow->copying = true;
 	copy.snapshot =
-	    session->source->ops->snapshot_open(session->source, wanted, count_readers(session->flow), err);
+	    session->source->ops->snapshot_open(session->source, wanted, count_workers(session->flow), err);
 	bool ok =
 	    copy.snapshot != NULL && make_draft(&copy, err) && copy_load(&copy, err) && copy_hand_over(&copy, err);
 	desk_close(&copy.desk);

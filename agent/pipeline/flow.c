@@ -2,6 +2,8 @@
 
 #include "lib/log.h"
 
+#include <unistd.h>
+
 enum {
 	FIRST_PAUSE_MS = 100,
 	LAST_PAUSE_MS = 4000,
@@ -56,6 +58,14 @@ void flow_resync(struct flow *flow, const char *path)
 		flow->session->survey_due = true;
 		condition_signal(&flow->session->changed);
 	}
+}
+
+size_t flow_readers(const struct flow *flow)
+{
+	enum { FEWEST = 2, MOST = 4 };
+	int64_t cores = sysconf(_SC_NPROCESSORS_ONLN), asked = flow->flows->job->copy_connections;
+	int64_t chosen = asked > 0 ? asked : MIN(MAX(cores, (int64_t)FEWEST), (int64_t)MOST);
+	return (size_t)MIN(chosen, (int64_t)SNAPSHOT_MAX_READERS);
 }
 
 int64_t flow_lag_ms(const struct flow *flow)

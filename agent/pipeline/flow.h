@@ -57,6 +57,9 @@ static inline bool flow_has_log(const struct flow *flow)
 /* Asks for a new copy of a table. */
 void flow_resync(struct flow *flow, const char *path);
 
+/* How many connections read a snapshot at once. */
+size_t flow_readers(const struct flow *flow);
+
 /* Milliseconds since the source stood where the flow does, or -1 if that is unknown. */
 int64_t flow_lag_ms(const struct flow *flow);
 

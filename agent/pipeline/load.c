@@ -7,17 +7,13 @@ enum { TURN_MS = 200, PAUSE_MS = 20, MOST_IDLE_PENS = 16 };
 struct loading {
 	struct copy *copy;
 	size_t *order, taken;
-	size_t running;
 	bool takes_turns;
-	bool failed;
-	struct error error;
 };
 
 struct worker {
 	struct loading *loading;
 	size_t reader;
 	struct desk desk;
-	struct task *task;
 };
 
 static bool begin_target(struct desk *desk, struct target *target, struct error *err)
@@ -113,25 +109,19 @@ static bool load_part(struct worker *worker, size_t part, struct feed *feed, str
 	return ok;
 }
 
-static void work(void *arg)
+static bool work(void *arg, size_t reader, struct error *err)
 {
-	struct worker *worker = arg;
-	struct loading *loading = worker->loading;
+	struct loading *loading = arg;
+	struct worker worker = { .loading = loading, .reader = reader, .desk.mirror = &loading->copy->draft };
 	const struct snapshot *snapshot = loading->copy->snapshot;
-	struct error err;
 	bool ok = true;
 	while (ok && loading->taken < snapshot->parts.count) {
 		size_t part = loading->order[loading->taken++];
 		struct feed *feed = snapshot->parts.items[part].table->feed;
-		ok = feed == NULL || !feed->streaming || load_part(worker, part, feed, &err);
+		ok = feed == NULL || !feed->streaming || load_part(&worker, part, feed, err);
 	}
-	if (!ok && !loading->failed) {
-		loading->failed = true;
-		loading->error = err;
-	}
-	desk_close(&worker->desk);
-	loading->running--;
-	condition_signal(&loading->copy->session->changed);
+	desk_close(&worker.desk);
+	return ok;
 }
 
 static int larger_first(const void *a, const void *b, void *parts)
@@ -176,27 +166,23 @@ static bool stream_needs_turns(const struct session *session)
 	return false;
 }
 
+/* The control task would do this, were it not waiting for the workers. */
+static void keep_measuring(void *session)
+{
+	struct error err;
+	while (session_idle(session, FOREVER, &err))
+		continue;
+	session_fail(session, &err);
+}
+
 static bool run_workers(struct loading *loading, struct error *err)
 {
 	struct copy *copy = loading->copy;
-	struct worker workers[SNAPSHOT_MAX_READERS];
-	size_t count =
-	    MIN(MIN(MAX(copy->snapshot->readers, (size_t)1), copy->snapshot->parts.count), COUNT(workers));
-	bool ok = true;
-	loading->running = count;
-	for (size_t i = 0; i < count; i++) {
-		workers[i] = (struct worker){ .loading = loading, .reader = i, .desk.mirror = &copy->draft };
-		workers[i].task = task_start(work, &workers[i]);
-	}
-	while (ok && loading->running > 0 && !loading->failed)
-		ok = session_idle(copy->session, FOREVER, err);
-	if (ok && loading->failed)
-		*err = loading->error;
-	ok = ok && !loading->failed;
-	for (size_t i = 0; i < count; i++)
-		task_cancel(workers[i].task);
-	for (size_t i = 0; i < count; i++)
-		task_join(workers[i].task);
+	struct task *measurer = task_start(keep_measuring, copy->session);
+	bool ok = task_crew(MAX(copy->snapshot->readers, (size_t)1), work, loading, err);
+	while (ok && copy->session->measuring)
+		ok = condition_wait(&copy->session->changed, FOREVER, err);
+	task_stop(&measurer);
 	return ok;
 }
 

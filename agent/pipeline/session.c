@@ -86,7 +86,10 @@ bool session_idle(struct session *session, int timeout_ms, struct error *err)
 		    &session->changed, timeout_ms == FOREVER ? (int)due_in : MIN(timeout_ms, (int)due_in), err);
 	struct position position = { 0 };
 	position_set(&position, &session->position);
+	session->measuring = true;
 	bool ok = ops->measure(session->source, &position, &flow->behind_bytes, &flow->held_bytes, err);
+	session->measuring = false;
+	condition_signal(&session->changed);
 	position_free(&position);
 	flow->measured_ms = clock_ms();
 	return ok;

@@ -39,7 +39,7 @@ struct session {
 	int64_t generation;
 	bool has_marks;
 	struct listing listing; /* from the last survey */
-	bool survey_due;
+	bool survey_due, measuring;
 
 	struct task *control;
 	struct condition changed; /* anything above */
