@@ -2,9 +2,11 @@
 
 #include "sinks/assert/assert.h"
 #include "sinks/console.h"
+#include "sinks/jdbc/jdbc.h"
 #include "sinks/values/values.h"
 
 const struct sink_ops *const sink_plugins[] = {
+	&jdbc_sink_ops,
 	&console_sink,
 	&assert_sink,
 	&values_sink,

@@ -1,0 +1,391 @@
+#include "sinks/jdbc/planner.h"
+
+#include "lib/encode.h"
+
+/* What the target holds under a key before the plan runs. */
+enum was { WAS_MISSING, WAS_THERE, WAS_UNKNOWN };
+
+struct plan_entry {
+	const struct value *row; /* its last state; if it is `gone`, an image with its key */
+	uint64_t code;           /* the key's hash while changes are added, and then its rank */
+	int32_t net;             /* in a bag: inserts less deletes */
+	uint8_t was;
+	bool gone;
+	bool partial;
+	bool disturbs; /* it may have given up or taken a value of another unique key */
+};
+
+bool rows_agree(const struct key *key, const struct value *a, const struct value *b)
+{
+	for (size_t i = 0; i < key->count; i++)
+		if (!value_equal(a[key->columns[i]], b[key->columns[i]]))
+			return false;
+	return true;
+}
+
+size_t row_bytes(const struct table *table, const struct value *row)
+{
+	size_t bytes = 0;
+	for (size_t i = 0; i < table->column_count; i++)
+		bytes += row[i].state == VALUE_SET ? row[i].len : 0;
+	return bytes;
+}
+
+const struct value *row_merged(
+    const struct table *table, const struct value *row, const struct value *older, struct arena *arena)
+{
+	if (older == NULL || row_is_whole(row, table->column_count))
+		return row;
+	struct value *merged = arena_alloc(arena, table->column_count * sizeof *merged);
+	for (size_t i = 0; i < table->column_count; i++)
+		merged[i] = row[i].state == VALUE_ABSENT ? older[i] : row[i];
+	return merged;
+}
+
+bool plan_knows_old_key(const struct plan_rules *rules, const struct change *change)
+{
+	for (size_t i = 0; i < rules->find.count; i++) {
+		size_t column = rules->find.columns[i];
+		if (change_old_row(change)[column].state == VALUE_ABSENT)
+			return false;
+		if (change->before == NULL && !key_has(&rules->table->identity, column))
+			return false;
+	}
+	return true;
+}
+
+/* A bag's rows are told apart by all their columns. */
+static size_t part_count(const struct plan_rules *rules)
+{
+	return rules->find.count ? rules->find.count : rules->table->column_count;
+}
+
+static size_t part_column(const struct plan_rules *rules, size_t part)
+{
+	return rules->find.count ? rules->find.columns[part] : part;
+}
+
+static uint64_t hash_key(const struct plan_rules *rules, const struct value *row)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i < part_count(rules); i++) {
+		struct value value = row[part_column(rules, i)];
+		hash = value.state == VALUE_SET ? hash_bytes(value.ptr, value.len, hash) : hash * 31 + 1;
+	}
+	return hash;
+}
+
+static bool same_key(const struct plan_rules *rules, const struct value *a, const struct value *b)
+{
+	for (size_t i = 0; i < part_count(rules); i++)
+		if (!value_equal(a[part_column(rules, i)], b[part_column(rules, i)]))
+			return false;
+	return true;
+}
+
+static uint32_t *find_slot(struct plan *plan, const struct value *row, uint64_t hash)
+{
+	for (size_t at = hash;; at++) {
+		uint32_t *slot = &plan->slots[at & (plan->slot_count - 1)];
+		if (*slot == 0)
+			return slot;
+		const struct plan_entry *entry = &plan->entries.items[*slot - 1];
+		if (entry->code == hash && same_key(plan->rules, entry->row, row))
+			return slot;
+	}
+}
+
+/* Keeps the hash table under half full. The first time, it also folds a bag's equal inserts together. */
+static void make_room(struct plan *plan)
+{
+	if (plan->slot_count > 2 * (plan->entries.count + 1))
+		return;
+	bool hashed = plan->slots != NULL;
+	for (plan->slot_count = 16; plan->slot_count < 4 * plan->entries.count;)
+		plan->slot_count *= 2;
+	free(plan->slots);
+	plan->slots = xcalloc(plan->slot_count, sizeof *plan->slots);
+	for (size_t i = 0; i < plan->entries.count; i++) {
+		struct plan_entry *entry = &plan->entries.items[i];
+		if (!hashed)
+			entry->code = hash_key(plan->rules, entry->row);
+		uint32_t *slot = find_slot(plan, entry->row, entry->code);
+		if (*slot == 0) {
+			*slot = (uint32_t)i + 1;
+		} else if (plan->rules->find.count == 0) {
+			plan->entries.items[*slot - 1].net += entry->net;
+			entry->net = 0;
+		}
+	}
+}
+
+static struct plan_entry *find_entry(struct plan *plan, const struct value *row)
+{
+	make_room(plan);
+	uint32_t slot = *find_slot(plan, row, hash_key(plan->rules, row));
+	return slot ? &plan->entries.items[slot - 1] : NULL;
+}
+
+/* The result is good until the next entry is made. */
+static struct plan_entry *entry_for(struct plan *plan, const struct value *row, enum was was)
+{
+	make_room(plan);
+	uint64_t hash = hash_key(plan->rules, row);
+	uint32_t *slot = find_slot(plan, row, hash);
+	if (*slot == 0) {
+		VEC_PUSH(&plan->entries, (struct plan_entry){ .row = row, .code = hash, .was = was });
+		*slot = (uint32_t)plan->entries.count;
+	}
+	return &plan->entries.items[*slot - 1];
+}
+
+static void add_to_bag(struct plan *plan, const struct change *change)
+{
+	if (change->kind != CHANGE_INSERT)
+		entry_for(plan, change_old_row(change), WAS_THERE)->net--;
+	if (change->kind != CHANGE_DELETE) {
+		const struct value *row =
+		    row_merged(plan->rules->table, change->after, change->before, &plan->arena);
+		entry_for(plan, row, WAS_MISSING)->net++;
+	}
+}
+
+static void put_row(struct plan *plan, const struct value *row, bool unsure)
+{
+	struct plan_entry *entry = entry_for(plan, row, unsure ? WAS_UNKNOWN : WAS_MISSING);
+	entry->row = row;
+	entry->gone = entry->partial = false;
+	entry->disturbs = true;
+}
+
+static void remove_row(struct plan *plan, const struct value *row, bool unsure)
+{
+	entry_for(plan, row, unsure ? WAS_UNKNOWN : WAS_THERE)->gone = true;
+}
+
+static bool may_disturb(const struct plan_rules *rules, const struct change *change)
+{
+	for (size_t i = 0; rules->in_unique != NULL && i < rules->table->column_count; i++)
+		if (rules->in_unique[i] && change->after[i].state != VALUE_ABSENT &&
+		    (change->before == NULL || !value_equal(change->before[i], change->after[i])))
+			return true;
+	return false;
+}
+
+/* A row that lacks values can only be updated where it is: it cannot be deleted and put in again. */
+static bool add_update(struct plan *plan, const struct change *change, bool unsure)
+{
+	const struct plan_rules *rules = plan->rules;
+	const struct value *old = change_old_row(change);
+	const struct value *row = row_merged(rules->table, change->after, change->before, &plan->arena);
+	bool moves = !rows_agree(&rules->find, old, row), disturbs = may_disturb(rules, change);
+	bool partial = !row_is_whole(row, rules->table->column_count);
+	if (partial) {
+		const struct plan_entry *known = find_entry(plan, old);
+		if (known != NULL && known->gone)
+			return false;
+		row = row_merged(rules->table, row, known ? known->row : NULL, &plan->arena);
+		partial = !row_is_whole(row, rules->table->column_count);
+		if (partial && (moves || disturbs))
+			return false;
+	}
+	if (moves) {
+		remove_row(plan, old, unsure);
+		put_row(plan, row, unsure);
+		return true;
+	}
+	struct plan_entry *entry = entry_for(plan, row, unsure ? WAS_UNKNOWN : WAS_THERE);
+	entry->disturbs |= disturbs || entry->gone;
+	entry->row = row;
+	entry->gone = false;
+	entry->partial = partial;
+	return true;
+}
+
+bool plan_add(struct plan *plan, const struct change *change)
+{
+	const struct plan_rules *rules = plan->rules;
+	bool bag = rules->find.count == 0, unsure = !bag && (rules->unsure || (change->flags & CHANGE_UNSURE));
+	plan->unsorted |= !bag && !(change->flags & CHANGE_COPIED);
+	if (change->kind == CHANGE_INSERT && !unsure && plan->slots == NULL)
+		VEC_PUSH(&plan->entries, (struct plan_entry){ .row = change->after, .net = 1, .was = WAS_MISSING });
+	else if (bag)
+		add_to_bag(plan, change);
+	else if (change->kind == CHANGE_INSERT)
+		put_row(plan, change->after, unsure);
+	else if (!plan_knows_old_key(rules, change))
+		return false;
+	else if (change->kind == CHANGE_DELETE)
+		remove_row(plan, change->before, unsure);
+	else
+		return add_update(plan, change, unsure);
+	return true;
+}
+
+static bool is_integer(const struct plan_rules *rules, size_t column)
+{
+	return rules->table->columns[column].type.kind == TYPE_INTEGER;
+}
+
+/* The order only spares the target's pages, so it need not be the target's own. */
+static uint64_t rank_of(const struct plan_rules *rules, const struct value *row)
+{
+	struct value first = row[rules->find.columns[0]];
+	int64_t number = INT64_MAX;
+	uint64_t rank = 0;
+	if (first.state != VALUE_SET)
+		return 0;
+	if (is_integer(rules, rules->find.columns[0]))
+		return (uint64_t)(parse_int(value_slice(first), &number) ? number : INT64_MAX) ^ (1ULL << 63);
+	for (size_t i = 0; i < sizeof rank; i++)
+		rank = rank << 8 | (i < first.len ? (unsigned char)first.ptr[i] : 0);
+	return rank;
+}
+
+static int compare_entries(const void *left, const void *right, void *arg)
+{
+	const struct plan_entry *a = left, *b = right;
+	const struct plan_rules *rules = arg;
+	if (a->code != b->code)
+		return a->code < b->code ? -1 : 1;
+	for (size_t i = 0; i < rules->find.count; i++) {
+		size_t column = rules->find.columns[i];
+		struct value x = a->row[column], y = b->row[column];
+		if (x.state != VALUE_SET || y.state != VALUE_SET)
+			return (int)x.state - (int)y.state;
+		bool by_length = x.len != y.len && is_integer(rules, column);
+		int order = by_length || x.len == 0 || y.len == 0 ? 0 : memcmp(x.ptr, y.ptr, MIN(x.len, y.len));
+		if (order != 0 || x.len != y.len)
+			return order != 0 ? order : x.len < y.len ? -1 : 1;
+	}
+	return 0;
+}
+
+static void sort_entries(struct plan *plan)
+{
+	bool sorted = true;
+	VEC_FOREACH (entry, &plan->entries) {
+		entry->code = rank_of(plan->rules, entry->row);
+		sorted = sorted && (entry == plan->entries.items || entry[-1].code < entry->code);
+	}
+	if (!sorted)
+		qsort_r(plan->entries.items, plan->entries.count, sizeof *plan->entries.items, compare_entries,
+		    (void *)plan->rules);
+}
+
+/* Two rows may have traded a unique value, so those that could have are all deleted before any is put back. */
+static bool is_replaced(const struct plan_rules *rules, const struct plan_entry *entry)
+{
+	if (entry->was == WAS_UNKNOWN)
+		return !rules->can_upsert || rules->in_unique != NULL;
+	return !rules->can_update || (entry->disturbs && rules->in_unique != NULL);
+}
+
+static bool belongs_to(const struct plan_rules *rules, const struct plan_entry *entry, enum step_kind kind)
+{
+	if (entry->gone || entry->partial)
+		return entry->gone && kind == STEP_DELETE && entry->was != WAS_MISSING;
+	if (entry->was == WAS_MISSING)
+		return kind == STEP_INSERT;
+	if (is_replaced(rules, entry))
+		return kind == STEP_DELETE || kind == STEP_INSERT;
+	return kind == (entry->was == WAS_THERE ? STEP_UPDATE : STEP_UPSERT);
+}
+
+struct drain {
+	struct plan *plan;
+	bool (*emit)(void *, const struct plan_step *, struct error *);
+	void *arg;
+	VEC(const struct value *) rows;
+	VEC(uint32_t) counts;
+};
+
+static bool emit_rows(struct drain *drain, enum step_kind kind, struct error *err)
+{
+	struct plan_step step = { kind, drain->rows.items, drain->counts.items, drain->rows.count };
+	drain->rows.count = 0;
+	return step.count == 0 || drain->emit(drain->arg, &step, err);
+}
+
+static bool emit_kind(struct drain *drain, enum step_kind kind, struct error *err)
+{
+	VEC_FOREACH (entry, &drain->plan->entries)
+		if (belongs_to(drain->plan->rules, entry, kind))
+			VEC_PUSH(&drain->rows, entry->row);
+	return emit_rows(drain, kind, err);
+}
+
+static int compare_gaps(const void *left, const void *right, void *table)
+{
+	const struct value *a = *(const struct value *const *)left, *b = *(const struct value *const *)right;
+	for (size_t i = 0; i < ((const struct table *)table)->column_count; i++)
+		if ((a[i].state == VALUE_ABSENT) != (b[i].state == VALUE_ABSENT))
+			return a[i].state == VALUE_ABSENT ? 1 : -1;
+	return 0;
+}
+
+static bool emit_patches(struct drain *drain, struct error *err)
+{
+	void *table = (void *)drain->plan->rules->table;
+	VEC_FOREACH (entry, &drain->plan->entries)
+		if (entry->partial && !entry->gone)
+			VEC_PUSH(&drain->rows, entry->row);
+	const struct value **rows = drain->rows.items;
+	size_t count = drain->rows.count;
+	drain->rows.count = 0;
+	if (count > 1)
+		qsort_r(rows, count, sizeof(const struct value *), compare_gaps, table);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		while (end < count && compare_gaps(&rows[start], &rows[end], table) == 0)
+			end++;
+		if (!drain->emit(
+		        drain->arg, &(struct plan_step){ STEP_UPDATE, rows + start, NULL, end - start }, err))
+			return false;
+	}
+	return true;
+}
+
+static bool emit_bag(struct drain *drain, struct error *err)
+{
+	VEC_FOREACH (entry, &drain->plan->entries) {
+		if (entry->net < 0) {
+			VEC_PUSH(&drain->rows, entry->row);
+			VEC_PUSH(&drain->counts, (uint32_t)-entry->net);
+		}
+	}
+	if (!emit_rows(drain, STEP_DELETE_BAG, err))
+		return false;
+	VEC_FOREACH (entry, &drain->plan->entries)
+		for (int32_t i = 0; i < entry->net; i++)
+			VEC_PUSH(&drain->rows, entry->row);
+	return emit_rows(drain, STEP_INSERT, err);
+}
+
+bool plan_drain(
+    struct plan *plan, bool (*emit)(void *, const struct plan_step *, struct error *), void *arg, struct error *err)
+{
+	struct drain drain = { .plan = plan, .emit = emit, .arg = arg };
+	bool ok;
+	free(plan->slots);
+	plan->slots = NULL;
+	if (plan->unsorted)
+		sort_entries(plan);
+	if (plan->rules->find.count == 0)
+		ok = emit_bag(&drain, err);
+	else
+		ok = emit_kind(&drain, STEP_DELETE, err) && emit_kind(&drain, STEP_UPDATE, err) &&
+		    emit_patches(&drain, err) && emit_kind(&drain, STEP_UPSERT, err) &&
+		    emit_kind(&drain, STEP_INSERT, err);
+	VEC_FREE(&drain.rows);
+	VEC_FREE(&drain.counts);
+	plan_clear(plan);
+	return ok;
+}
+
+void plan_clear(struct plan *plan)
+{
+	VEC_FREE(&plan->entries);
+	free(plan->slots);
+	arena_free(&plan->arena);
+	*plan = (struct plan){ .rules = plan->rules };
+}

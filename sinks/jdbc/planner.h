@@ -1,0 +1,58 @@
+/*
+ * planner: collapses one table's changes to the last state of each row, and yields them as a few sets, sorted
+ * by key. No I/O. It borrows the rows of the changes until it is drained.
+ */
+#pragma once
+
+#include "cdc/row_kind.h"
+
+struct plan_rules {
+	const struct table *table;
+	struct key find; /* by which the target's rows are found; empty for a bag */
+	const bool
+	    *in_unique; /* for each column: is it in another unique key of the target? NULL if there is none. */
+	bool unsure;    /* every change is CHANGE_UNSURE */
+	bool can_upsert;
+	bool can_update; /* if not, only rows with a VALUE_ABSENT are updated in place */
+};
+
+/* In the order in which they are yielded. */
+enum step_kind {
+	STEP_DELETE,     /* the rows hold the key. A key that is not there does no harm. */
+	STEP_DELETE_BAG, /* up to counts[i] rows that equal rows[i] exactly */
+	STEP_UPDATE,     /* all the rows have their VALUE_ABSENT, if any, in the same columns */
+	STEP_UPSERT,
+	STEP_INSERT,
+};
+
+struct plan_step {
+	enum step_kind kind;
+	const struct value **rows;
+	const uint32_t *counts;
+	size_t count;
+};
+
+/* Zero, with `rules` set, is empty. */
+struct plan {
+	const struct plan_rules *rules;
+	VEC(struct plan_entry) entries;
+	uint32_t *slots; /* a hash table of entries, numbered from 1; not made while there are only sure inserts */
+	size_t slot_count;
+	bool unsorted;
+	struct arena arena;
+};
+
+/* Takes an insert, an update or a delete. If it cannot, drain the plan and then apply the change by itself. */
+bool plan_add(struct plan *plan, const struct change *change);
+/* Leaves the plan empty, also if `emit` fails. */
+bool plan_drain(struct plan *plan, bool (*emit)(void *arg, const struct plan_step *step, struct error *err),
+    void *arg, struct error *err);
+void plan_clear(struct plan *plan);
+
+/* Does the update or delete say what its row held in `find` before? */
+bool plan_knows_old_key(const struct plan_rules *rules, const struct change *change);
+bool rows_agree(const struct key *key, const struct value *a, const struct value *b);
+size_t row_bytes(const struct table *table, const struct value *row);
+/* `row`, or a copy in `arena` with each VALUE_ABSENT taken from `older`, which may be NULL. */
+const struct value *row_merged(
+    const struct table *table, const struct value *row, const struct value *older, struct arena *arena);

@@ -1,0 +1,523 @@
+/* The PostgreSQL dialect: its session, its types and its DDL. */
+#include "lib/postgres.h"
+
+#include "lib/log.h"
+#include "sinks/jdbc/postgres.h"
+
+#include <inttypes.h>
+#include <stdint.h>
+
+enum { LONGEST_INDEX_ENTRY = 2600, LONGEST_VARCHAR = 10485760, MOST_DIGITS = 1000 };
+
+static bool lost_a_race(const struct sql *sql)
+{
+	static const char *const states[] = { "23505", "42P04", "42P06", "42P07", "42710", "XX000" };
+	for (size_t i = 0; i < COUNT(states); i++)
+		if (strcmp(sql->sqlstate, states[i]) == 0)
+			return true;
+	return false;
+}
+
+static bool create_database(const struct place *place, struct error *err)
+{
+	struct sql_address address = place->address;
+	const char *choices[] = { place->url_database, "postgres", "template1" };
+	struct arena arena = { 0 };
+	struct sql *sql = NULL;
+	char state[6] = SQLSTATE_NO_DATABASE;
+	for (size_t i = 0; sql == NULL && i < COUNT(choices) && text_equal(state, SQLSTATE_NO_DATABASE); i++)
+		if ((address.database = choices[i]) != NULL)
+			sql = postgres_open(&address, POSTGRES_PLAIN, state, err);
+	if (sql == NULL)
+		return false;
+	const char *name = sql_name(&arena, ENGINE_POSTGRES, place->address.database);
+	bool ok = sql_runf(sql, err, "CREATE DATABASE %s TEMPLATE template0 ENCODING 'UTF8'", name);
+	if (!ok && text_equal(sql->sqlstate, "22023")) /* the server's own locale is for another encoding */
+		ok = sql_runf(sql, err, "CREATE DATABASE %s TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'", name);
+	if (ok)
+		log_info("database created name=%s", place->address.database);
+	ok = ok || lost_a_race(sql);
+	if (!ok && text_equal(sql->sqlstate, "42501"))
+		error_hint(err, "Run: CREATE DATABASE %s OWNER %s", name,
+		    sql_name(&arena, ENGINE_POSTGRES, address.user ? address.user : "USER"));
+	sql_close(sql);
+	arena_free(&arena);
+	return ok;
+}
+
+static bool connect_to(struct jdbc_dest *dest, bool create, struct error *err)
+{
+	char state[6];
+	dest->sql = postgres_open(&dest->place->address, POSTGRES_PLAIN, state, err);
+	if (dest->sql == NULL && text_equal(state, SQLSTATE_NO_DATABASE)) {
+		if (!create)
+			return true;
+		if (create_database(dest->place, err))
+			dest->sql = postgres_connect(&dest->place->address, err);
+	}
+	return dest->sql != NULL &&
+	    sql_run(dest->sql,
+	        SLICE("SET lock_timeout = '60s'; SET jit = off; SET check_function_bodies = off;"
+	              "SELECT set_config(name, greatest(setting::bigint, floor)::text, false) FROM pg_settings "
+	              "JOIN (VALUES "
+	              "('maintenance_work_mem', 131072), ('work_mem', 32768), ('temp_buffers', 8192)) f (name, "
+	              "floor) "
+	              "USING (name)"),
+	        err);
+}
+
+/* Outside any transaction, so that other destinations neither wait for it nor lose it to a rollback. */
+static bool run_aside(struct jdbc_dest *dest, const char *statements, struct error *err)
+{
+	struct sql *own = NULL, *sql = dest->sql;
+	if (dest->in_transaction && (sql = own = postgres_connect(&dest->place->address, err)) == NULL)
+		return false;
+	bool ok = sql_run(sql, slice_of(statements), err);
+	for (int tries = 0; !ok && tries < 3 && err->class == ERROR_PERMANENT && lost_a_race(sql); tries++)
+		ok = sql_run(sql, slice_of(statements), err);
+	sql_close(own);
+	return ok;
+}
+
+static bool make_space(struct jdbc_dest *dest, const char *space, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct buf text = { 0 };
+	struct sql_rows rows;
+	buf_printf(
+	    &text, "SELECT 1 FROM pg_namespace WHERE nspname = %s", sql_literal(&arena, ENGINE_POSTGRES, space));
+	bool ok = wire_query(dest, NULL, &text, &rows, &arena, err) &&
+	    (rows.count > 0 ||
+	        run_aside(dest,
+	            arena_printf(
+	                &arena, "CREATE SCHEMA IF NOT EXISTS %s", sql_name(&arena, ENGINE_POSTGRES, space)),
+	            err));
+	arena_free(&arena);
+	return ok;
+}
+
+static bool make_types(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err)
+{
+	for (size_t i = 0; i < sink->base.table->column_count; i++) {
+		const char *setup = sink->columns[i].native ? sink->columns[i].source->native_setup : NULL;
+		if (setup != NULL && !run_aside(dest, setup, err))
+			return wire_blame(dest, sink, err);
+	}
+	return true;
+}
+
+/* Whoever has claimed the marks holds an advisory lock, by which the next finds its session. */
+static bool evict(struct jdbc_dest *dest, struct error *err)
+{
+	int32_t number = (int32_t)(hash_bytes(dest->owner, strlen(dest->owner), 0) & INT32_MAX);
+	return sql_runf(dest->sql, err,
+	    "SELECT pg_terminate_backend(l.pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid) "
+	    "WHERE locktype = 'advisory' AND classid = 1937006964 AND objid = %" PRId32 " AND objsubid = 2 "
+	    "AND l.pid <> pg_backend_pid() AND a.datname = current_database() AND a.usename = session_user;"
+	    "SELECT pg_try_advisory_lock_shared(1937006964, %" PRId32 ")",
+	    number, number);
+}
+
+static const char *integer_type(const struct type *type)
+{
+	uint32_t bits = (type->length ? type->length : 64) + type->is_unsigned;
+	return bits <= 16 ? "smallint" : bits <= 32 ? "integer" : bits <= 64 ? "bigint" : "numeric(20,0)";
+}
+
+static const char *text_type(struct jdbc_sink *sink, struct jdbc_column *column, bool in_key)
+{
+	const struct type *type = &column->source->type;
+	bool bounded = type->kind == TYPE_TEXT && type->length > 0 && type->length <= LONGEST_VARCHAR;
+	column->care |= CARE_NO_NUL;
+	column->key_bytes = bounded ? 4 * (size_t)type->length : type->kind == TYPE_ENUM ? 1020 : 0;
+	return arena_printf(&sink->arena, "%s%s",
+	    bounded ? arena_printf(&sink->arena, "varchar(%" PRIu32 ")", type->length) : "text",
+	    in_key ? " COLLATE \"C\"" : "");
+}
+
+static const char *clock_type(struct jdbc_sink *sink, struct jdbc_column *column, const char *name)
+{
+	return arena_printf(&sink->arena, "%s(%d)", name, column_second_digits(column, sink));
+}
+
+static const char *closest_type(struct jdbc_sink *sink, struct jdbc_column *column, bool in_key)
+{
+	const struct type *type = &column->source->type;
+	enum engine from = sink->base.table->engine;
+	switch (type->kind) {
+	case TYPE_BOOLEAN: return "boolean";
+	case TYPE_INTEGER: return integer_type(type);
+	case TYPE_DECIMAL:
+		if (type->length == 0 || type->length > MOST_DIGITS || type->scale < 0 ||
+		    (uint32_t)type->scale > type->length)
+			return "numeric";
+		column->care |= column->source->native ? 0 : CARE_FRACTION;
+		column->fraction = type->scale;
+		return arena_printf(&sink->arena, "numeric(%" PRIu32 ",%" PRId32 ")", type->length, type->scale);
+	case TYPE_FLOAT: return "real";
+	case TYPE_DOUBLE: return "double precision";
+	case TYPE_BYTES:
+	case TYPE_GEOMETRY: column->key_bytes = type->kind == TYPE_BYTES ? type->length : SIZE_MAX; return "bytea";
+	case TYPE_BIT:
+		return type->length
+		    ? arena_printf(&sink->arena, "%s(%" PRIu32 ")", type->fixed ? "bit" : "varbit", type->length)
+		    : "varbit";
+	case TYPE_DATE: return "date";
+	case TYPE_TIME: /* MySQL's is a span of up to 838 hours, either way */
+		return (from == ENGINE_MYSQL || from == ENGINE_MARIADB) && column->source->native
+		    ? "interval"
+		    : clock_type(sink, column, "time");
+	case TYPE_TIME_ZONE: return clock_type(sink, column, "timetz");
+	case TYPE_TIMESTAMP: return clock_type(sink, column, "timestamp");
+	case TYPE_INSTANT:
+	case TYPE_ZONED: return clock_type(sink, column, "timestamptz");
+	case TYPE_INTERVAL: return "interval";
+	case TYPE_UUID: return "uuid";
+	case TYPE_JSON: /* jsonb refuses \u0000, and keeps one of two equal keys */
+	case TYPE_ARRAY:
+	case TYPE_MAP:
+	case TYPE_ROW:
+	case TYPE_PG_ARRAY: column->key_bytes = SIZE_MAX; return "json";
+	default: return text_type(sink, column, in_key);
+	}
+}
+
+static void map_columns(struct jdbc_sink *sink)
+{
+	for (size_t i = 0; i < sink->base.table->column_count; i++) {
+		struct jdbc_column *column = &sink->columns[i];
+		const char *collation = column->source->native_collate;
+		column->key_bytes = column->native ? 1 : 32;
+		if (!column->native)
+			column->type = closest_type(sink, column, key_has(&sink->key, i));
+		else if (collation == NULL || text_equal(collation, "default"))
+			column->type = column->source->native;
+		else
+			column->type = arena_printf(&sink->arena, "%s COLLATE %s", column->source->native,
+			    sql_name(&sink->arena, ENGINE_POSTGRES, collation));
+	}
+}
+
+static bool fits_index(const struct jdbc_sink *sink, const struct key *key, bool primary)
+{
+	size_t total = 0;
+	for (size_t i = 0; i < key->count; i++) {
+		size_t bytes = sink->columns[key->columns[i]].key_bytes;
+		if (bytes == SIZE_MAX)
+			return false;
+		total += bytes ? bytes : LONGEST_INDEX_ENTRY + 1;
+	}
+	return primary || total <= LONGEST_INDEX_ENTRY;
+}
+
+static void add_column(struct buf *out, const struct jdbc_sink *sink, size_t index, const char *preset)
+{
+	const struct jdbc_column *column = &sink->columns[index];
+	buf_printf(out, "%s %s%s%s%s", column->quoted, column->type, preset ? " DEFAULT " : "",
+	    preset ? preset : "", column->not_null ? " NOT NULL" : "");
+}
+
+static bool is_storage_parameter(const char *name)
+{
+	return text_equal(name, "fillfactor") || text_equal(name, "parallel_workers") ||
+	    text_equal(name, "toast_tuple_target") || strncmp(name, "autovacuum_", 11) == 0 ||
+	    strncmp(name, "toast.", 6) == 0 || strncmp(name, "vacuum_", 7) == 0;
+}
+
+static void add_comment(struct buf *out, const char *table, const char *column, const char *comment)
+{
+	buf_printf(out, "COMMENT ON %s %s%s%s IS ", column ? "COLUMN" : "TABLE", table, column ? "." : "",
+	    column ? column : "");
+	sql_add_literal(out, ENGINE_POSTGRES, slice_of(comment ? comment : ""));
+	buf_char(out, ';');
+}
+
+static void add_table_tail(struct buf *out, const struct jdbc_sink *sink, const char *name)
+{
+	const struct table *table = sink->base.table;
+	struct buf options = { 0 };
+	ddl_add_options(&options, sink, is_storage_parameter);
+	if (options.len > 0)
+		buf_printf(out, " WITH (%s)", buf_string(&options));
+	buf_free(&options);
+	buf_char(out, ';');
+	if (table->partition_keys.count > 0)
+		ddl_report_unused(sink, "partition-keys");
+	if (table->comment != NULL)
+		add_comment(out, name, NULL, table->comment);
+	for (size_t i = 0; i < table->column_count; i++)
+		if (table->columns[i].comment != NULL)
+			add_comment(out, name, sink->columns[i].quoted, table->columns[i].comment);
+}
+
+/* A B-tree refuses long values, and a hash index takes any; but only of one column, so it gets the first. */
+static void add_indexes(struct buf *out, const struct jdbc_sink *sink, const char *table,
+    const struct table_index *indexes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct table_index index = indexes[i];
+		if (index.native == NULL && !fits_index(sink, &index.key, false))
+			index.key.count = 1;
+		ddl_add_index(out, sink, table, &index, fits_index(sink, &index.key, false) ? "" : "USING hash ");
+	}
+}
+
+static void add_primary_key(struct buf *out, const struct jdbc_sink *sink)
+{
+	buf_text(out, "CONSTRAINT ");
+	add_index_name(out, sink, "pkey");
+	buf_text(out, " PRIMARY KEY (");
+	add_names(out, sink, &sink->key, "");
+	buf_char(out, ')');
+}
+
+static void add_inspection(struct buf *out, const struct jdbc_sink *sink)
+{
+	buf_text(
+	    out, "WITH r AS (SELECT oid, reltype, relacl, relrowsecurity FROM pg_class WHERE oid = to_regclass(");
+	sql_add_literal(out, ENGINE_POSTGRES, slice_of(sink->full));
+	buf_text(out,
+	    ")) SELECT 'c', attname::text, CASE WHEN atttypid IN (20, 21, 23) THEN 0 "
+	    "WHEN atttypid = 1700 AND atttypmod >= 4 THEN (atttypmod - 4) & 1023 "
+	    "WHEN atttypid IN (1083, 1114, 1184, 1266) THEN CASE WHEN atttypmod < 0 THEN 6 ELSE atttypmod END "
+	    "END::text, "
+	    "CASE WHEN attgenerated <> '' THEN 'g' WHEN format_type(atttypid, NULL) LIKE '%[]' THEN 'a' END "
+	    "FROM r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped "
+	    "UNION ALL SELECT 'u', indexrelid::text, CASE WHEN indpred IS NULL AND indimmediate AND indisunique "
+	    "AND indisvalid "
+	    "THEN (SELECT attname::text FROM pg_attribute WHERE attrelid = r.oid AND attnum = indkey[part]) END, "
+	    "NULL "
+	    "FROM r JOIN pg_index ON indrelid = r.oid AND (indisunique OR indisexclusion), generate_series(0, "
+	    "indnkeyatts - 1) part "
+	    "UNION ALL SELECT 'd', NULL, NULL, NULL FROM r WHERE relacl IS NOT NULL OR relrowsecurity OR EXISTS "
+	    "(SELECT 1 "
+	    "FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = r.oid AND classid NOT IN "
+	    "('pg_class'::regclass, 'pg_type'::regclass, 'pg_constraint'::regclass, 'pg_attrdef'::regclass)) OR "
+	    "EXISTS (SELECT 1 "
+	    "FROM pg_depend WHERE refclassid = 'pg_type'::regclass AND refobjid = r.reltype AND deptype = 'n') OR "
+	    "EXISTS (SELECT 1 "
+	    "FROM pg_inherits WHERE r.oid IN (inhrelid, inhparent))");
+}
+
+/* Foreign keys are triggers too, on both their tables. */
+static void add_linked_search(struct buf *out, const char *space)
+{
+	buf_text(out,
+	    "SELECT DISTINCT relname FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n "
+	    "ON n.oid = relnamespace WHERE tgenabled IN ('O', 'A') AND nspname = ");
+	sql_add_literal(out, ENGINE_POSTGRES, slice_of(space));
+}
+
+static bool drop_index(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct table_index *index, struct error *err)
+{
+	struct buf text = { 0 };
+	buf_text(&text, "DROP INDEX IF EXISTS ");
+	sql_add_name(&text, ENGINE_POSTGRES, sink->space);
+	buf_char(&text, '.');
+	add_index_name(&text, sink, index->name);
+	return wire_define_all(dest, sink, &text, err);
+}
+
+static void add_set_default(struct buf *out, struct jdbc_sink *sink, size_t column)
+{
+	const char *preset = ddl_preset(sink, column);
+	buf_printf(out, "ALTER TABLE %s ALTER %s %s%s;", sink->full, sink->columns[column].quoted,
+	    preset ? "SET DEFAULT " : "DROP DEFAULT", preset ? preset : "");
+}
+
+static void add_new_column(struct buf *out, struct jdbc_sink *sink, size_t index)
+{
+	const struct jdbc_column *column = &sink->columns[index];
+	const char *fill = value_literal(sink, index, column->source->fill);
+	buf_printf(out, "ALTER TABLE %s ADD %s %s", sink->full, column->quoted, column->type);
+	if (fill != NULL)
+		buf_printf(out, " DEFAULT %s%s", fill, column->not_null ? " NOT NULL" : "");
+	buf_char(out, ';');
+	add_set_default(out, sink, index);
+}
+
+static void add_column_change(struct buf *out, const struct alteration *change, size_t index)
+{
+	struct jdbc_sink *sink = change->new;
+	size_t from = (size_t)change->from[index];
+	const struct jdbc_column *column = &sink->columns[index], *old = &change->old->columns[from];
+	bool retypes = alter_retypes(change, index);
+	bool resets = change->ours && !column->source->counts &&
+	    (retypes || !text_equal(ddl_preset(change->old, from), ddl_preset(sink, index)));
+	if (retypes && resets)
+		buf_printf(out, "ALTER TABLE %s ALTER %s DROP DEFAULT;", sink->full, column->quoted);
+	if (retypes) {
+		buf_printf(out, "ALTER TABLE %s ALTER %s TYPE %s", sink->full, column->quoted, column->type);
+		if (change->by_name && change->ours) /* then it is empty, and the two types may have no cast */
+			buf_text(out, " USING NULL");
+		else if (column->source->type.kind != old->source->type.kind)
+			buf_printf(out, " USING %s::%.*s", column->quoted,
+			    (int)(strstr(column->type, " COLLATE ")
+			            ? strstr(column->type, " COLLATE ") - column->type
+			            : INT32_MAX),
+			    column->type);
+		buf_char(out, ';');
+	}
+	if (resets)
+		add_set_default(out, sink, index);
+	if (old->not_null != column->not_null && (change->ours || old->not_null))
+		buf_printf(out, "ALTER TABLE %s ALTER %s %s NOT NULL;", sink->full, column->quoted,
+		    old->not_null ? "DROP" : "SET");
+	if (change->ours && !text_equal(old->source->comment, column->source->comment))
+		add_comment(out, sink->full, column->quoted, column->source->comment);
+}
+
+static bool alter(struct jdbc_dest *dest, const struct alteration *change, struct error *err)
+{
+	struct jdbc_sink *sink = change->new;
+	struct buf text = { 0 };
+	if (change->key_changes && change->old->keyed) {
+		buf_printf(&text, "ALTER TABLE %s DROP CONSTRAINT IF EXISTS ", sink->full);
+		add_index_name(&text, sink, "pkey");
+		buf_char(&text, ';');
+	}
+	alter_add_drops_and_renames(&text, change, false);
+	for (size_t i = 0; i < sink->base.table->column_count; i++) {
+		if (change->from[i] == COLUMN_ADDED)
+			add_new_column(&text, sink, i);
+		else if (change->from[i] >= 0)
+			add_column_change(&text, change, i);
+	}
+	if (change->ours && !text_equal(change->old->base.table->comment, sink->base.table->comment))
+		add_comment(&text, sink->full, NULL, sink->base.table->comment);
+	if (change->key_changes && sink->keyed) {
+		buf_printf(&text, "ALTER TABLE %s ADD ", sink->full);
+		add_primary_key(&text, sink);
+	}
+	return wire_define_all(dest, sink, &text, err);
+}
+
+static bool rename_tables(struct jdbc_dest *dest, const struct rename *renames, size_t count, struct error *err)
+{
+	struct arena arena = { 0 };
+	bool ok = true;
+	for (const struct rename *at = renames; ok && at < renames + count; at++) {
+		if (!text_equal(at->from_space, at->to_space))
+			ok = wire_define(dest, at->sink, err, "ALTER TABLE %s SET SCHEMA %s",
+			    name_qualified(dest->dialect, at->from_space, at->from, &arena),
+			    sql_name(&arena, ENGINE_POSTGRES, at->to_space));
+		ok = ok &&
+		    wire_define(dest, at->sink, err, "ALTER TABLE %s RENAME TO %s",
+		        name_qualified(dest->dialect, at->to_space, at->from, &arena),
+		        sql_name(&arena, ENGINE_POSTGRES, at->to));
+	}
+	arena_free(&arena);
+	return ok;
+}
+
+static bool find_sequence(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct jdbc_column *column,
+    const char **name, struct arena *arena, struct error *err)
+{
+	struct buf text = { 0 };
+	struct sql_rows rows;
+	buf_printf(&text, "SELECT pg_get_serial_sequence(%s, %s)", sql_literal(arena, ENGINE_POSTGRES, sink->full),
+	    sql_literal(arena, ENGINE_POSTGRES, column->name));
+	if (!wire_query(dest, sink, &text, &rows, arena, err))
+		return false;
+	*name = sql_cell(&rows, 0, 0);
+	if (*name != NULL || tenure_of(sink) != TENURE_MADE)
+		return true;
+	tag_choose(sink, sink);
+	buf_printf(&text, "%s.", sql_name(arena, ENGINE_POSTGRES, sink->space));
+	add_index_name(&text, sink, arena_printf(arena, "%s_seq%" PRIu32, column->name, column->source->id));
+	*name = arena_strdup(arena, buf_string(&text));
+	buf_free(&text);
+	return wire_define(dest, sink, err,
+	    "CREATE SEQUENCE %s OWNED BY %s.%s; ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)", *name, sink->full,
+	    column->quoted, sink->full, column->quoted, sql_literal(arena, ENGINE_POSTGRES, *name));
+}
+
+/* A table of ours gets its sequence only here, since nothing draws on it before. */
+static bool level(struct jdbc_dest *dest, struct jdbc_sink *sink, size_t column, int64_t next, struct error *err)
+{
+	struct arena arena = { 0 };
+	const char *sequence;
+	bool ok = find_sequence(dest, sink, &sink->columns[column], &sequence, &arena, err);
+	if (ok && sequence != NULL)
+		ok = wire_run(dest, sink, err,
+		    "SELECT setval(%s, %" PRId64 ", false) FROM %s WHERE last_value + is_called::int < %" PRId64,
+		    sql_literal(&arena, ENGINE_POSTGRES, sequence), next, sequence, next);
+	arena_free(&arena);
+	return ok;
+}
+
+/* Only a superuser, or one who was granted the setting, can turn them off; others can defer some. */
+static bool check_foreign_keys(struct jdbc_dest *dest, struct jdbc_sink *sink, bool on, struct error *err)
+{
+	struct arena arena = { 0 };
+	const char *table = sql_literal(&arena, ENGINE_POSTGRES, sink->full);
+	const char *body = arena_printf(&arena,
+	    "BEGIN IF EXISTS (SELECT 1 FROM pg_constraint WHERE contype = 'f' AND %s::regclass IN (conrelid, "
+	    "confrelid)) THEN "
+	    "SET LOCAL session_replication_role = %s; END IF; "
+	    "EXCEPTION WHEN insufficient_privilege THEN SET CONSTRAINTS ALL DEFERRED; END",
+	    table, on ? "DEFAULT" : "replica");
+	bool ok = wire_run(dest, sink, err, "DO %s", sql_literal(&arena, ENGINE_POSTGRES, body));
+	arena_free(&arena);
+	return ok;
+}
+
+static bool can_spell(const char *name, bool column)
+{
+	static const char *const system_columns[] = { "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid" };
+	for (size_t i = 0; column && i < COUNT(system_columns); i++)
+		if (strcmp(name, system_columns[i]) == 0)
+			return false;
+	return true;
+}
+
+static void add_value(struct jdbc_dest *dest, const struct jdbc_column *column, struct value value)
+{
+	postgres_add_literal(&dest->filling->text, column->form, value_slice(value));
+}
+
+static void add_quoting(struct buf *out, const struct jdbc_column *column)
+{
+	buf_printf(out, "quote_nullable(%s)", column->quoted);
+}
+
+const struct dialect postgres_dialect = {
+	.engine = ENGINE_POSTGRES,
+	.begin = "BEGIN ISOLATION LEVEL READ COMMITTED",
+	.keys_last = true,
+	.most_rows = 1000,
+	.most_keys = 500,
+	.name_bytes = 63,
+	.name_characters = 63,
+	.can_spell = can_spell,
+	.connect = connect_to,
+	.send = parcel_send_text,
+	.make_space = make_space,
+	.evict = evict,
+	.marks_search =
+	    "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relname = "
+	    "'st_agent_marks' AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')",
+	.marks_columns =
+	    "(owner text, key text, value text NOT NULL, claim_epoch bigint NOT NULL, PRIMARY KEY (owner, key))",
+	.map_columns = map_columns,
+	.fits_index = fits_index,
+	.add_column = add_column,
+	.add_table_tail = add_table_tail,
+	.add_indexes = add_indexes,
+	.add_primary_key = add_primary_key,
+	.make_types = make_types,
+	.add_inspection = add_inspection,
+	.add_linked_search = add_linked_search,
+	.drop_index = drop_index,
+	.alter = alter,
+	.rename = rename_tables,
+	.level = level,
+	.check_foreign_keys = check_foreign_keys,
+	.add_literal = postgres_add_literal,
+	.add_value = add_value,
+	.add_quoting = add_quoting,
+	.insert_words = "OVERRIDING SYSTEM VALUE ",
+	.apply = postgres_apply,
+	.settle = postgres_settle,
+};

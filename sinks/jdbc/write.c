@@ -1,0 +1,202 @@
+/*
+ * One write(): each table's changes gather in a plan, and the plans run at the end. A plan runs early when a
+ * change cannot join it, or when a cascade is about to reach its table.
+ */
+#include "sinks/jdbc/jdbc.h"
+
+#include <uthash.h>
+
+struct group {
+	struct jdbc_sink *sink;
+	struct jdbc_dest *dest;
+	struct plan plan;
+	bool ordered;
+	bool awaits_cascade; /* one that is gathered may reach this table */
+	UT_hash_handle hh;
+};
+
+struct writing {
+	struct jdbc_dest *dest;
+	struct group *groups, *last;
+	struct group *in_order; /* an ordered table whose plan holds a run of inserts */
+	VEC(const struct change *) cascades;
+	VEC(struct group *) awaiting;
+};
+
+/* A failure can be laid on a table only if its statements travelled alone, or the work can be done again. */
+static bool take_turn(struct group *group, struct error *err)
+{
+	struct jdbc_dest *dest = group->dest;
+	bool alone = dest->place->careful || !dest->wants_claim;
+	return !alone || dest->filling->sink == NULL || dest->filling->sink == group->sink ||
+	    wire_launch(dest, err);
+}
+
+static bool apply_step(void *arg, const struct plan_step *step, struct error *err)
+{
+	struct group *group = arg;
+	bool writes = step->kind != STEP_DELETE && step->kind != STEP_DELETE_BAG;
+	return (!writes || rows_check(group->dest, group->sink, step->rows, step->count, err)) &&
+	    group->dest->dialect->apply(group->dest, group->sink, step, err);
+}
+
+static bool drain(struct group *group, struct error *err)
+{
+	if (group == NULL || group->plan.entries.count == 0)
+		return true;
+	group->plan.unsorted &= !group->ordered;
+	return take_turn(group, err) && plan_drain(&group->plan, apply_step, group, err);
+}
+
+static struct group *group_for(struct writing *writing, struct jdbc_sink *sink, struct error *err)
+{
+	struct group *group = writing->last;
+	bool linked = false;
+	if (group == NULL || group->sink != sink)
+		HASH_FIND_PTR(writing->groups, &sink, group);
+	if (group != NULL)
+		return writing->last = group;
+	if (!layout_for_writing(writing->dest, sink, err))
+		return NULL;
+	if (sink->shadow == NULL && !sink->ordered && !catalog_is_linked(writing->dest, sink, &linked, err))
+		return NULL;
+	group = NEW(struct group);
+	*group = (struct group){
+		.sink = sink, .dest = writing->dest, .plan.rules = &sink->rules, .ordered = sink->ordered || linked
+	};
+	HASH_ADD_PTR(writing->groups, sink, group);
+	return writing->last = group;
+}
+
+static bool sets_values(const struct change *change)
+{
+	size_t count = change->after ? change->sink->table->foreign_keys[change->foreign_key].key.count : 0;
+	for (size_t i = 0; i < count; i++)
+		if (change->after[i].state != VALUE_NULL)
+			return true;
+	return false;
+}
+
+static int compare_cascades(const void *left, const void *right)
+{
+	const struct change *a = *(const struct change *const *)left, *b = *(const struct change *const *)right;
+	if (a->sink != b->sink)
+		return (uintptr_t)a->sink < (uintptr_t)b->sink ? -1 : 1;
+	if (a->foreign_key != b->foreign_key)
+		return a->foreign_key - b->foreign_key;
+	return (a->after != NULL) - (b->after != NULL);
+}
+
+/* Cascades that delete or set NULL give the same rows in any order, so each foreign key's go as one set. */
+static bool run_cascades(struct writing *writing, struct error *err)
+{
+	const struct change **changes = writing->cascades.items;
+	size_t count = writing->cascades.count;
+	VEC_FOREACH (group, &writing->awaiting)
+		(*group)->awaits_cascade = false;
+	writing->cascades.count = writing->awaiting.count = 0;
+	if (count > 1)
+		qsort(changes, count, sizeof(const struct change *), compare_cascades);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		while (end < count && compare_cascades(&changes[start], &changes[end]) == 0)
+			end++;
+		if (!cascade_apply(writing->dest, changes + start, end - start, err))
+			return false;
+	}
+	return true;
+}
+
+static bool await_cascade(struct writing *writing, struct group *group, struct error *err)
+{
+	if (group->awaits_cascade)
+		return true;
+	group->awaits_cascade = true;
+	VEC_PUSH(&writing->awaiting, group);
+	if (!drain(group, err))
+		return false;
+	cascade_find_children(group->sink);
+	for (size_t i = 0; i < group->sink->children.count; i++) {
+		struct group *child = group_for(writing, group->sink->children.items[i].sink, err);
+		if (child == NULL || !await_cascade(writing, child, err))
+			return false;
+	}
+	return true;
+}
+
+static bool add_cascade(
+    struct writing *writing, struct group *group, const struct change *change, struct error *err)
+{
+	bool alone = sets_values(change) || group->ordered;
+	if ((alone && !run_cascades(writing, err)) || !await_cascade(writing, group, err))
+		return false;
+	VEC_PUSH(&writing->cascades, change);
+	return !alone || run_cascades(writing, err);
+}
+
+/* TRUNCATE would show an empty table to readers with an older snapshot, and commits on MySQL. */
+static bool delete_all(struct group *group, struct error *err)
+{
+	plan_clear(&group->plan);
+	if (!take_turn(group, err))
+		return false;
+	buf_printf(statement_begin(group->dest, group->sink), "DELETE FROM %s", group->sink->into);
+	return statement_end(group->dest, err);
+}
+
+/* Where order shows, only a run of plain inserts into one table makes a set. */
+static bool may_gather(const struct group *group, const struct change *change)
+{
+	const struct plan_rules *rules = &group->sink->rules;
+	bool unsure = rules->find.count > 0 && (rules->unsure || (change->flags & CHANGE_UNSURE));
+	return !group->ordered || (change->kind == CHANGE_INSERT && !unsure && group->sink->query == NULL);
+}
+
+static bool add_change(struct writing *writing, const struct change *change, struct error *err)
+{
+	struct jdbc_sink *sink = jdbc_sink_of(change->sink);
+	struct group *group = group_for(writing, sink, err);
+	if (group == NULL)
+		return false;
+	if (group->ordered && (writing->in_order != group || !may_gather(group, change))) {
+		if (!drain(writing->in_order, err))
+			return false;
+		writing->in_order = group;
+	}
+	if (sink->query != NULL)
+		return take_turn(group, err) && user_query_run(writing->dest, sink, change, err);
+	if (change->kind == CHANGE_CASCADE)
+		return add_cascade(writing, group, change, err);
+	if (group->awaits_cascade && !run_cascades(writing, err))
+		return false;
+	if (change->kind == CHANGE_TRUNCATE)
+		return delete_all(group, err);
+	if (may_gather(group, change) && plan_add(&group->plan, change))
+		return true;
+	return drain(group, err) && take_turn(group, err) && dml_apply_change(writing->dest, sink, change, err);
+}
+
+bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err)
+{
+	struct writing writing = { .dest = jdbc_dest_of(base) };
+	bool ok = count == 0 || wire_ready(writing.dest, err), only_shadows = true;
+	for (size_t i = 0; ok && i < count; i++)
+		ok = add_change(&writing, &changes[i], err);
+	ok = ok && run_cascades(&writing, err);
+	struct group *group = writing.groups;
+	HASH_CLEAR(hh, writing.groups);
+	for (struct group *next; group != NULL; group = next) {
+		next = group->hh.next;
+		ok = ok && drain(group, err);
+		only_shadows &= group->sink->loading;
+		plan_clear(&group->plan);
+		free(group);
+	}
+	VEC_FREE(&writing.cascades);
+	VEC_FREE(&writing.awaiting);
+	/* SQLite has one writer at a time, and a load must not keep the stream out. */
+	if (ok && count > 0 && only_shadows && writing.dest->dialect == &sqlite_dialect)
+		return wire_commit(writing.dest, err);
+	if (!ok && writing.dest->dialect->borrows)
+		task_stop(&writing.dest->sender);
+	return ok && wire_pause(writing.dest, err);
+}
