@@ -48,7 +48,7 @@ void regex_free(struct regex *regex)
 
 bool regex_find(struct regex *regex, struct slice text, size_t from)
 {
-	regex->subject = text.len ? text.ptr : "";
+	regex->subject = text.ptr ? text.ptr : "";
 	PCRE2_SPTR subject = (PCRE2_SPTR)regex->subject;
 	int found = pcre2_match(regex->code, subject, text.len, from, 0, regex->match, NULL);
 	if (found == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter backtracks on the heap */

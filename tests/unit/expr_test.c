@@ -230,7 +230,7 @@ static void patterns_match(void **state UNUSED)
 	    { "'5%' LIKE '_!%' ESCAPE '!' AND 'ab1' SIMILAR TO '[a-c]{2}(1|2)' AND 'ab' NOT SIMILAR TO 'a.'", "BOOLEAN true" },
 	    { "blank NOT LIKE 'a'", "BOOLEAN null" },
 	    { "REGEXP_REPLACE('a1b22', '\\d+', '$1')", "STRING a$1b$1" },
-	    { "REGEXP_REPLACE('é', '', '-')", "STRING -é-" },
+	    { "REGEXP_REPLACE('é', '', '-') || REGEXP_REPLACE('', '', '+')", "STRING -é-+" },
 	    { "REGEXP_EXTRACT('k=v', '(.)=(.)', 2) || REGEXP_EXTRACT('k', 'k', 1)", "STRING vnull" },
 	    { "REGEXP_EXTRACT_ALL('a1 b2', '\\w(\\d)')", "ARRAY<STRING> [1, 2]" },
 	    { "REGEXP_COUNT('aaa', 'a') * 10 + REGEXP_INSTR(s, 'ß')", "INT 34" },
