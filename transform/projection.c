@@ -244,6 +244,15 @@ static bool check_cascades(const struct projector *p, struct cascade_chains *cha
 	return cascade_chains_add(chains, in, p->filter != NULL || p->explodes, err);
 }
 
+static uint64_t recipe_of(const struct projector *p)
+{
+	uint64_t recipe = (uintptr_t)p->projection; /* another name may match another rule */
+	VEC_FOREACH (output, &p->outputs)
+		if (output->expr != NULL)
+			recipe = expr_hash(output->expr, recipe);
+	return p->filter ? expr_hash(p->filter, recipe) : recipe;
+}
+
 static void destroy(struct binding *binding)
 {
 	struct projector *p = container_of(binding, struct projector, binding);
@@ -271,6 +280,7 @@ struct binding *projection_bind(
 	    check_cascades(p, chains, err)) {
 		if (projection->soft_delete) /* a kept row's unique values may be used again */
 			drop_uniqueness(p->derive.out);
+		p->binding.recipe = recipe_of(p);
 		return &p->binding;
 	}
 	table_unref(p->derive.out);

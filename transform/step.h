@@ -27,6 +27,8 @@ struct binding {
 	    struct arena *arena, struct error *err);
 	/* Frees this binding alone. The caller drops the reference to `out`. */
 	void (*destroy)(struct binding *binding);
+	/* If DDL changes it, the rows written so far may now come out otherwise, so the table is copied again. */
+	uint64_t recipe;
 	struct binding *also; /* a further output for the same input, as when a table has two routes */
 };
 

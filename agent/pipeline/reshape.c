@@ -41,6 +41,17 @@ static bool same_ways(const struct feed *old, const struct feed *new)
 	return true;
 }
 
+/* Of two feeds with the same ways. */
+static bool same_recipes(const struct feed *old, const struct feed *new)
+{
+	for (size_t i = 0; i < old->lanes.count; i++)
+		for (size_t at = 0; at < old->lanes.items[i].steps.count; at++)
+			if (old->lanes.items[i].steps.items[at]->recipe !=
+			    new->lanes.items[i].steps.items[at]->recipe)
+				return false;
+	return true;
+}
+
 static bool cannot_follow(struct reshaping *r, struct move *move, struct error *err)
 {
 	if (err->class != ERROR_JOB && err->class != ERROR_TABLE)
@@ -74,6 +85,11 @@ static bool plan_move(struct reshaping *r, struct move *move, struct error *err)
 	move->follows = move->old != NULL && same_ways(move->old, move->new);
 	if (move->old != NULL && !move->follows && move->new->lanes.count > 0)
 		make_passive(r, move, "its new name leads to another target");
+	if (move->follows && flow_has_log(r->session->flow) && !feed_keeps_history(move->old) &&
+	    !same_recipes(move->old, move->new)) {
+		move->follows = false;
+		make_passive(r, move, "a transform now gives other values for its rows");
+	}
 	return true;
 }
 

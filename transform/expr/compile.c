@@ -331,3 +331,19 @@ void expr_mark_reads(const struct expr *expr, bool *reads)
 	for (size_t i = 0; i < expr->count; i++)
 		expr_mark_reads(expr->args[i], reads);
 }
+
+uint64_t expr_hash(const struct expr *expr, uint64_t seed)
+{
+	if (expr->kind == EXPR_COLUMN) { /* a longer type of the same kind gives the same values */
+		int32_t scale = expr->type.kind == TYPE_DECIMAL ? expr->type.scale : 0;
+		const int64_t facts[] = { expr->program->table->columns[expr->column].id, expr->type.kind, scale };
+		return hash_bytes(facts, sizeof facts, seed);
+	}
+	if (expr->kind == EXPR_CONSTANT && expr->type.kind != TYPE_INTERVAL) {
+		struct value text = datum_write(&expr->program->memory, &expr->type, &expr->constant);
+		return hash_bytes(text.state == VALUE_SET ? text.ptr : "", text.len, seed);
+	}
+	for (size_t i = 0; i < expr->count; i++)
+		seed = expr_hash(expr->args[i], seed);
+	return seed;
+}

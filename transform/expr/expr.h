@@ -68,5 +68,8 @@ bool expr_is_metadata(const char *name); /* __table_name__ and its kin */
 /* Sets `reads[i]` for each column i that it may read. */
 void expr_mark_reads(const struct expr *expr, bool *reads);
 
+/* Of what can differ between two compilations of one syntax: the columns meant, and names of the table. */
+uint64_t expr_hash(const struct expr *expr, uint64_t seed);
+
 bool expr_evaluate(struct expr *expr, struct datum *out);
 bool expr_evaluate_value(struct expr *expr, struct value *out);
