@@ -50,11 +50,11 @@ static bool render(
 	const char *rest = route->symbol ? route->target : render_part(route, slice_of(route->target), name, arena);
 	*id = (struct flink_id){ 0 };
 	if (rest == NULL)
-		return error_set(err, ERROR_TABLE, "it names a group that source-table lacks");
+		return error_set(err, ERROR_JOB, "it names a group that source-table lacks");
 	for (bool more = true; more; rest++) {
 		struct slice part = { rest, strcspn(rest, ".") };
 		if (id->parts[0] != NULL || part.len == 0)
-			return error_set(err, ERROR_TABLE, "it must give one to three names, with dots between");
+			return error_set(err, ERROR_JOB, "it must give one to three names, with dots between");
 		*id = (struct flink_id){ { id->parts[1], id->parts[2],
 		    route->symbol ? render_part(route, part, name, arena)
 			          : arena_strndup(arena, part.ptr, part.len) } };

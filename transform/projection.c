@@ -53,7 +53,7 @@ static bool add_computed(struct projector *p, const struct select_item *item, st
 		return projector_blame(p, item->name, err);
 	}
 	if (item->exploded && expr->type.kind != TYPE_ARRAY) {
-		error_set(err, ERROR_TABLE, "EXPLODE takes an array");
+		error_set(err, ERROR_JOB, "EXPLODE takes an array");
 		return projector_blame(p, item->name, err);
 	}
 	const struct type *type = item->exploded ? &expr->type.members[0] : &expr->type;
@@ -144,9 +144,8 @@ static bool choose_key(struct projector *p, struct error *err)
 	for (size_t i = 0; i < names.count; i++) {
 		int column = table_find_column(out, names.items[i]);
 		if (column < 0) {
-			error_set(err, ERROR_TABLE,
-			    "the projection of table \"%s\" leaves out its key column \"%s\"", in->path,
-			    names.items[i]);
+			error_set(err, ERROR_JOB, "the projection of table \"%s\" leaves out its key column \"%s\"",
+			    in->path, names.items[i]);
 			node_blame(p->projection->keys_at, err);
 			return error_hint(
 			    err, "Add it to the projection, or name other output columns in primary-keys.");

@@ -223,7 +223,7 @@ RULE = "transform:\n  - source-table: db.staff\n    "
     ],
 )
 def test_a_rule_that_does_not_fit_its_table_says_why(play, rest, line, words):
-    _, log = play(table(), rest, status=1)
+    _, log = play(table(), rest, status=2)
     assert f"job.yaml:{line}:" in log and words in log
 
 

@@ -225,7 +225,7 @@ static bool unknown_column(struct program *program, const char *name)
 	for (size_t i = 0; i < program->table->column_count; i++)
 		nearest_offer(&nearest, program->table->columns[i].name);
 	program->unknown = name;
-	error_set(program->err, ERROR_TABLE, "unknown column \"%s\"", name);
+	error_set(program->err, ERROR_JOB, "unknown column \"%s\"", name);
 	return nearest.best != NULL && error_hint(program->err, "did you mean \"%s\"?", nearest.best);
 }
 
@@ -287,7 +287,7 @@ static struct expr *compile_name(struct program *program, struct names path)
 static struct expr *compile(struct program *program, const struct syntax *syntax)
 {
 	if (program->exprs.count > MAX_NODES) {
-		error_set(program->err, ERROR_TABLE, "the expressions have more than %d parts", MAX_NODES);
+		error_set(program->err, ERROR_JOB, "the expressions have more than %d parts", MAX_NODES);
 		return NULL;
 	}
 	if (syntax->kind == SYNTAX_LITERAL)
@@ -307,11 +307,11 @@ struct expr *expr_compile(struct program *program, const struct syntax *syntax, 
 	program->err = err;
 	struct expr *expr = compile(program, syntax);
 	if (expr != NULL && expr->type.kind == TYPE_INTERVAL) {
-		error_set(err, ERROR_TABLE, "an interval can only be added to a date or a time, or taken from one");
+		error_set(err, ERROR_JOB, "an interval can only be added to a date or a time, or taken from one");
 		return NULL;
 	}
 	if (expr == NULL)
-		err->class = ERROR_TABLE;
+		err->class = ERROR_JOB;
 	return expr;
 }
 
@@ -320,7 +320,7 @@ struct expr *expr_compile_condition(struct program *program, const struct syntax
 	struct expr *expr = expr_compile(program, syntax, err);
 	if (expr == NULL || expr->type.kind <= TYPE_BOOLEAN)
 		return expr;
-	error_set(err, ERROR_TABLE, "a condition must be BOOLEAN, not %s", type_name(program, &expr->type));
+	error_set(err, ERROR_JOB, "a condition must be BOOLEAN, not %s", type_name(program, &expr->type));
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 /*
  * expr: expressions, typed and compiled for one version of one table. They read and write the text of
- * cdc/type.h, and parse only the columns that they use. A program belongs to the loop. Faults are ERROR_TABLE.
+ * cdc/type.h, and parse only the columns that they use. A program belongs to the loop. A fault in compiling is
+ * an ERROR_JOB, and one in a row an ERROR_TABLE.
  */
 #pragma once
 
