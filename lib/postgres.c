@@ -59,8 +59,11 @@ static bool await(struct postgres *pg, short events, struct error *err)
 {
 	if (PQsocket(pg->conn) < 0)
 		return fail_lost(pg, err);
-	int came = task_wait_fd(PQsocket(pg->conn), events, FOREVER, err);
-	return came >= 0 && (!(came & EV_READ) || PQconsumeInput(pg->conn) || fail_lost(pg, err));
+	int came = task_wait_fd(PQsocket(pg->conn), events, pg->patience_ms, err);
+	if (came == 0)
+		return error_set(
+		    err, ERROR_TRANSIENT, "PostgreSQL did not answer in %d seconds", pg->patience_ms / 1000);
+	return came > 0 && (!(came & EV_READ) || PQconsumeInput(pg->conn) || fail_lost(pg, err));
 }
 
 static bool flush(struct postgres *pg, struct error *err)
@@ -152,8 +155,14 @@ struct sql *postgres_adopt(PGconn *conn)
 	struct postgres *pg = NEW(struct postgres);
 	pg->sql = (struct sql){ .ops = &ops, .engine = ENGINE_POSTGRES, .version = PQserverVersion(conn) };
 	pg->conn = conn;
+	pg->patience_ms = FOREVER;
 	PQsetnonblocking(conn, 1);
 	return &pg->sql;
+}
+
+void postgres_set_patience(struct sql *sql, int ms)
+{
+	postgres_of(sql)->patience_ms = ms;
 }
 
 int postgres_pid(struct sql *sql)
@@ -226,4 +235,47 @@ bool postgres_copy_post(struct sql *sql, struct slice data)
 {
 	PGconn *conn = postgres_of(sql)->conn;
 	return PQflush(conn) == 0 && PQputCopyData(conn, data.ptr, (int)data.len) == 1 && PQflush(conn) == 0;
+}
+
+char *postgres_copy_keep(struct sql *sql)
+{
+	char *message = postgres_of(sql)->message;
+	postgres_of(sql)->message = NULL;
+	return message;
+}
+
+void postgres_copy_leave(struct sql *sql, int timeout_ms)
+{
+	struct postgres *pg = postgres_of(sql);
+	struct error ignored;
+	struct slice data;
+	int64_t deadline = clock_ms() + timeout_ms;
+	pg->patience_ms = timeout_ms;
+	if (PQputCopyEnd(pg->conn, NULL) == 1 && PQflush(pg->conn) == 0)
+		while (postgres_copy_read(sql, &data, timeout_ms, &ignored) == COPY_DATA && clock_ms() < deadline)
+			continue;
+}
+
+bool postgres_describe(struct sql *sql, const char *text, struct postgres_column **columns, size_t *count,
+    struct arena *arena, struct error *err)
+{
+	struct postgres *pg = postgres_of(sql);
+	if (!PQsendPrepare(pg->conn, "", text, 0, NULL))
+		return fail_lost(pg, err);
+	if (!flush(pg, err) || collect(pg, NULL, NULL, err) == OUTCOME_FAILED)
+		return false;
+	bool ok = (PQsendDescribePrepared(pg->conn, "") || fail_lost(pg, err)) && flush(pg, err);
+	while (ok && PQisBusy(pg->conn))
+		ok = await(pg, EV_READ, err);
+	if (!ok)
+		return false;
+	PGresult *result = PQgetResult(pg->conn);
+	ok = PQresultStatus(result) == PGRES_COMMAND_OK || fail_result(pg, result, err);
+	*count = (size_t)PQnfields(result);
+	*columns = ARENA_NEW(arena, struct postgres_column, *count);
+	for (int i = 0; i < PQnfields(result); i++)
+		(*columns)[i] = (struct postgres_column){ arena_strdup(arena, PQfname(result, i)),
+			PQftype(result, i), PQfmod(result, i) };
+	PQclear(result);
+	return ok && collect(pg, NULL, NULL, err) != OUTCOME_FAILED;
 }

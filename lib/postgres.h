@@ -13,6 +13,8 @@ enum postgres_mode { POSTGRES_PLAIN, POSTGRES_REPLICATION };
 /* Like postgres_connect(). If the server refuses, `sqlstate` gets its code, and else "". It may be NULL. */
 struct sql *postgres_open(
     const struct sql_address *address, enum postgres_mode mode, char sqlstate[6], struct error *err);
+/* From now on, a statement fails once the server has been silent for this long. */
+void postgres_set_patience(struct sql *sql, int ms);
 /* Of the server's process. */
 int postgres_pid(struct sql *sql);
 
@@ -33,10 +35,24 @@ enum copy_read { COPY_FAILED, COPY_DATA, COPY_NOTHING, COPY_ENDED };
  * Gives COPY_NOTHING once the socket has been silent for `timeout_ms`; with 0, it does not wait at all.
  */
 enum copy_read postgres_copy_read(struct sql *sql, struct slice *data, int timeout_ms, struct error *err);
+/* Takes over the memory of what postgres_copy_read() last gave. It is from malloc(). */
+char *postgres_copy_keep(struct sql *sql);
 /*
  * Sends a small message on a replication stream without waiting, so another task may call it while one waits
  * in postgres_copy_read(). It is dropped if the last one is still stuck. False if it did not leave.
  */
 bool postgres_copy_post(struct sql *sql, struct slice data);
+/* Ends a replication stream, and waits up to `timeout_ms` for the server to have read all that was posted. */
+void postgres_copy_leave(struct sql *sql, int timeout_ms);
+
+struct postgres_column {
+	const char *name;
+	uint32_t type;
+	int32_t typmod;
+};
+/* The columns that one statement would give. It is not run. */
+bool postgres_describe(struct sql *sql, const char *text, struct postgres_column **columns, size_t *count,
+    struct arena *arena, struct error *err);
+
 /* The connection's socket, for poll() and socket options. */
 int postgres_socket(struct sql *sql);

@@ -8,6 +8,7 @@
 struct postgres {
 	struct sql sql;
 	PGconn *conn;
+	int patience_ms;
 	char *message; /* what postgres_copy_read() last lent */
 };
 

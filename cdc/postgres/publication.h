@@ -1,0 +1,20 @@
+/* publication: keeping our own publication to the tables that are captured. One that a DBA made is never changed.
+ */
+#pragma once
+
+#include "cdc/postgres/catalog.h"
+
+/* These act on what the catalog's last poll saw. */
+bool publication_create(struct catalog *catalog, struct error *err);
+/*
+ * Publishes the tables without a problem whose paths are `wanted`, or all if that is NULL. One that someone has
+ * locked, renamed or dropped meanwhile is left out.
+ */
+bool publication_add(struct catalog *catalog, const struct map *wanted, struct error *err);
+bool publication_drop(struct catalog *catalog, struct error *err);
+
+/*
+ * Polls, and unpublishes what must not stay published, until a failure or until it is cancelled. It signals
+ * nobody: readers notice the catalog's new generation.
+ */
+void publication_watch(struct catalog *catalog, struct error *err);

@@ -1,0 +1,371 @@
+#include "cdc/postgres/snapshot.h"
+
+#include "cdc/postgres/copy_text.h"
+#include "cdc/postgres/publication.h"
+#include "cdc/postgres/stream.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+	GUARD_MS = 200,
+	LARGE_PAGES = 32768, /* 256 MB: below this, one load that freezes its rows beats two that cannot */
+	SIZES_AT_ONCE = 2000,
+};
+
+#define BEGIN_AT "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '%s';"
+
+struct reader {
+	struct sql *sql;
+	bool copying, gave_way;
+};
+
+/* Beside each part. */
+struct share {
+	const struct shape *shape;
+	int64_t first_page, end_page; /* 0 leaves that side open */
+};
+
+struct pg_snapshot {
+	struct snapshot snapshot;
+	struct catalog *catalog;
+	struct catalog then; /* the tables as the snapshot sees them */
+	struct sql *exporter;
+	struct history history;
+	char slot[64], name[64];
+	uint64_t position;
+	int64_t time_ms;
+	VEC(struct share) shares;
+	struct reader readers[SNAPSHOT_MAX_READERS];
+	struct task *guard, *watcher;
+};
+
+static void reader_close(struct reader *reader)
+{
+	sql_close(reader->sql);
+	*reader = (struct reader){ 0 };
+}
+
+/* An ALTER that waits for a reader's lock makes the application wait behind it, so that reader is ended. */
+static bool give_way(struct pg_snapshot *pg, struct sql *sql, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct sql_rows rows;
+	bool ok = sql_queryf(sql, &rows, &arena, err,
+	    "SELECT DISTINCT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted AND mode = "
+	    "'AccessExclusiveLock'");
+	for (size_t row = 0; ok && row < rows.count; row++)
+		for (struct reader *reader = pg->readers; ok && reader < pg->readers + SNAPSHOT_MAX_READERS;
+		     reader++)
+			if (reader->sql != NULL && postgres_pid(reader->sql) == cell_int(&rows, row, 0)) {
+				reader->gave_way = true;
+				ok = sql_runf(
+				    sql, err, "SELECT pg_terminate_backend(%d)", postgres_pid(reader->sql));
+			}
+	arena_free(&arena);
+	return ok;
+}
+
+/* On a connection of its own, since the catalog's may itself be queued behind that ALTER. */
+static void guard(void *arg)
+{
+	struct pg_snapshot *pg = arg;
+	struct sql *sql = NULL;
+	struct error err;
+	while (task_sleep(GUARD_MS, &err)) {
+		sql = sql ? sql : pg_connect(&pg->catalog->config->address, POSTGRES_PLAIN, &err);
+		if (sql != NULL && !give_way(pg, sql, &err)) {
+			sql_close(sql);
+			sql = NULL;
+		}
+	}
+	sql_close(sql);
+}
+
+/* No stream may be open to do this, and a first copy can take hours. */
+static void watch(void *arg)
+{
+	struct error err;
+	do
+		publication_watch(arg, &err);
+	while (task_sleep(1000, &err));
+}
+
+/* With the table locked: is it still the snapshot's, in the same files, with the same names for its columns? */
+static void add_sameness_query(struct buf *query, const struct shape *shape, struct arena *arena)
+{
+	const char *name = shape_sql_name(arena, shape->table);
+	buf_printf(query,
+	    "SET LOCAL lock_timeout = 2000; LOCK TABLE %1$s%2$s IN ACCESS SHARE MODE;"
+	    "SELECT to_regclass(%3$s) = %4$u AND (SELECT bool_and(attname = (pg_identify_object_as_address("
+	    " 'pg_class'::regclass, attrelid, attnum)).object_names[3]) FROM pg_attribute WHERE attrelid = %4$u"
+	    " AND attnum > 0 AND NOT attisdropped) AND (SELECT bool_and(pg_relation_filenode(oid) IS NOT DISTINCT "
+	    "FROM"
+	    " nullif(relfilenode, 0)) FROM pg_class WHERE oid IN (",
+	    shape->partitioned ? "" : "ONLY ", name, sql_literal(arena, ENGINE_POSTGRES, name), shape->oid);
+	for (size_t i = 0; i < shape->files.count; i++)
+		buf_printf(query, "%s%u", i ? ", " : "", shape->files.items[i].oid);
+	buf_text(query, "))");
+}
+
+/* The COMMIT frees the lock as soon as the server has sent the last row. */
+static void add_copy(struct buf *query, const struct share *share, struct arena *arena)
+{
+	const struct shape *shape = share->shape;
+	const struct table *table = shape->table;
+	struct buf columns = { 0 };
+	for (size_t i = 0; i < table->column_count; i++) {
+		buf_text(&columns, i ? ", " : "");
+		sql_add_name(&columns, ENGINE_POSTGRES, table->columns[i].name);
+	}
+	if (!shape->partitioned && !shape_generates(shape) && share->first_page == 0 && share->end_page == 0) {
+		buf_printf(query, "COPY %s (%s)", shape_sql_name(arena, table), buf_string(&columns));
+	} else {
+		buf_printf(query, "COPY (SELECT %s FROM %s%s WHERE true", buf_string(&columns),
+		    shape->partitioned ? "" : "ONLY ", shape_sql_name(arena, table));
+		if (share->first_page > 0)
+			buf_printf(query, " AND ctid >= '(%" PRId64 ",0)'", share->first_page);
+		if (share->end_page > 0)
+			buf_printf(query, " AND ctid < '(%" PRId64 ",0)'", share->end_page);
+		buf_char(query, ')');
+	}
+	buf_text(query, " TO STDOUT; COMMIT");
+	buf_free(&columns);
+}
+
+static bool begin_part(struct pg_snapshot *pg, struct reader *reader, const struct share *share, struct error *err)
+{
+	if (reader->sql == NULL &&
+	    (reader->sql = pg_connect(&pg->catalog->config->address, POSTGRES_PLAIN, err)) == NULL)
+		return false;
+	struct arena arena = { 0 };
+	struct buf query = { 0 };
+	struct sql_rows rows;
+	buf_printf(&query,
+	    BEGIN_AT "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0;",
+	    pg->name);
+	add_sameness_query(&query, share->shape, &arena);
+	bool ok = sql_queryf(reader->sql, &rows, &arena, err, "%s", buf_string(&query)) &&
+	    (cell_true(&rows, 0, 0) || error_set(err, ERROR_AGAIN, "the table was altered after the snapshot"));
+	query.len = 0;
+	add_copy(&query, share, &arena);
+	reader->copying = ok && postgres_copy_begin(reader->sql, buf_slice(&query), err);
+	buf_free(&query);
+	arena_free(&arena);
+	return reader->copying;
+}
+
+static bool fail_part(struct reader *reader, struct error *err)
+{
+	static const char *const raced[] = { "55P03", "40P01", "42P01", "42703", "3F000" };
+	bool again = reader->gave_way;
+	for (size_t i = 0; reader->sql != NULL && i < COUNT(raced); i++)
+		again |= strcmp(reader->sql->sqlstate, raced[i]) == 0;
+	if (reader->gave_way && err->class != ERROR_CANCELLED)
+		error_set(err, ERROR_AGAIN, "the copy gave way to someone who waited for the table");
+	else if (again && err->class != ERROR_CANCELLED)
+		err->class = ERROR_AGAIN;
+	else if (reader->sql != NULL && err->class == ERROR_PERMANENT)
+		err->class = ERROR_TABLE;
+	reader_close(reader);
+	return false;
+}
+
+static bool snapshot_read(struct snapshot *base, size_t number, size_t part, struct batch *batch, struct error *err)
+{
+	struct pg_snapshot *pg = container_of(base, struct pg_snapshot, snapshot);
+	struct reader *reader = &pg->readers[number];
+	if ((!reader->copying && !begin_part(pg, reader, &pg->shares.items[part], err)) ||
+	    !copy_text_read(reader->sql, base->parts.items[part].table, batch, &batch->last, err))
+		return fail_part(reader, err);
+	reader->copying = !batch->last;
+	if (batch->last && reader->gave_way)
+		reader_close(reader);
+	return true;
+}
+
+static void end_reading(struct pg_snapshot *pg)
+{
+	task_stop(&pg->guard);
+	for (size_t i = 0; i < SNAPSHOT_MAX_READERS; i++)
+		reader_close(&pg->readers[i]);
+}
+
+static struct stream *snapshot_follow(struct snapshot *base, struct error *err)
+{
+	struct pg_snapshot *pg = container_of(base, struct pg_snapshot, snapshot);
+	struct tables tables = { 0 };
+	end_reading(pg);
+	if (!catalog_poll(pg->catalog, err))
+		return NULL;
+	VEC_FOREACH (listed, &base->tables)
+		if (listed->problem == NULL)
+			VEC_PUSH(&tables, listed->table);
+	position_at(&base->exact, &pg->history, pg->position, pg->time_ms);
+	struct stream_start start = { pg->exporter, pg->slot, pg->history, pg->position, pg->time_ms, &tables,
+		pg->catalog, NULL };
+	pg->exporter = NULL;
+	struct stream *stream = pg_stream_open(&start, err);
+	VEC_FREE(&tables);
+	return stream;
+}
+
+static void snapshot_close(struct snapshot *base)
+{
+	struct pg_snapshot *pg = container_of(base, struct pg_snapshot, snapshot);
+	task_stop(&pg->watcher);
+	end_reading(pg);
+	sql_close(pg->exporter);
+	catalog_free(&pg->then);
+	listing_free(&base->tables);
+	position_free(&base->exact);
+	VEC_FREE(&base->parts);
+	VEC_FREE(&pg->shares);
+	free(pg);
+}
+
+/* The snapshot's name holds until the next command on this connection. */
+static bool export_snapshot(struct pg_snapshot *pg, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct sql_rows rows;
+	pg->exporter = pg_connect(&pg->catalog->config->address, POSTGRES_REPLICATION, err);
+	if (pg->exporter == NULL || !history_read(pg->exporter, &pg->history, err))
+		return false;
+	snprintf(pg->slot, sizeof pg->slot, "st_agent_copy_%u_%" PRId64, (unsigned)postgres_pid(pg->exporter),
+	    clock_wall_ms());
+	bool ok = sql_queryf(pg->exporter, &rows, &arena, err,
+	    "CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')", pg->slot);
+	if (ok) {
+		pg->position = cell_lsn(&rows, 0, 1);
+		pg->time_ms = clock_wall_ms();
+		snprintf(pg->name, sizeof pg->name, "%s", sql_cell(&rows, 0, 2));
+	}
+	arena_free(&arena);
+	return ok || error_prefix(err, "cannot create a temporary replication slot for a copy");
+}
+
+/* relpages is only as fresh as the last VACUUM or ANALYZE. It stands if someone's lock is in the way. */
+static void measure(struct pg_snapshot *pg, struct sql *sql)
+{
+	struct arena arena = { 0 };
+	struct oids oids = { 0 };
+	struct sql_rows rows;
+	struct error ignored;
+	VEC_FOREACH (relation, &pg->then.relations)
+		if (relation->shape != NULL && !relation->shape->partitioned && oids.count < SIZES_AT_ONCE)
+			VEC_PUSH(&oids, relation->oid);
+	if (sql_queryf(sql, &rows, &arena, &ignored,
+	        "SET LOCAL lock_timeout = 100; SELECT oid, pg_relation_size(oid) / "
+	        "current_setting('block_size')::int,"
+	        " pg_stat_get_live_tuples(oid) FROM unnest(%s) oid",
+	        oids_literal(&arena, &oids)))
+		for (size_t row = 0; row < rows.count; row++) {
+			struct shape *shape = catalog_find(&pg->then, cell_oid(&rows, row, 0));
+			shape->pages = cell_int(&rows, row, 1);
+			shape->rows = MAX(shape->rows, cell_int(&rows, row, 2));
+		}
+	VEC_FREE(&oids);
+	arena_free(&arena);
+}
+
+static bool read_tables(struct pg_snapshot *pg, const struct map *wanted, struct error *err)
+{
+	struct sql *sql = pg->readers[0].sql = pg_connect(&pg->catalog->config->address, POSTGRES_PLAIN, err);
+	if (sql == NULL || !sql_runf(sql, err, BEGIN_AT, pg->name) || !catalog_read(&pg->then, sql, wanted, err) ||
+	    !sql_run(sql, SLICE("COMMIT"), err))
+		return false;
+	measure(pg, sql);
+	return true;
+}
+
+/* What counts is the poll before the slot was made: a table published after that may have changes missing. */
+static void list_table(struct pg_snapshot *pg, const struct shape *shape, const struct oids *published)
+{
+	struct listing *tables = &pg->snapshot.tables;
+	catalog_list(tables, shape);
+	struct listed_table *listed = &tables->items[tables->count - 1];
+	if (listed->problem != NULL || FIND_OID(published, shape->membership) != NULL)
+		return;
+	listed->problem = NEW(struct error);
+	error_set(listed->problem, ERROR_AGAIN, "the table could not be published yet");
+}
+
+static void add_parts(struct pg_snapshot *pg, const struct shape *shape, struct table *table, int64_t count)
+{
+	int64_t pages = shape->pages / (int64_t)MAX(shape->files.count - shape->partitioned, (size_t)1);
+	count = MAX(MIN(count, pages), 1);
+	for (int64_t i = 0; i < count; i++) {
+		VEC_PUSH(&pg->snapshot.parts, (struct snapshot_part){ table, shape->rows / count });
+		VEC_PUSH(&pg->shares,
+		    (struct share){ shape, pages * i / count, i + 1 < count ? pages * (i + 1) / count : 0 });
+	}
+}
+
+static int larger_first(const void *a, const void *b)
+{
+	const struct shape *left = *(const struct shape *const *)a, *right = *(const struct shape *const *)b;
+	return left->pages != right->pages ? (left->pages < right->pages ? 1 : -1)
+	                                   : oid_compare(&left->oid, &right->oid);
+}
+
+static void share_out(struct pg_snapshot *pg, const struct oids *published)
+{
+	VEC(const struct shape *) shapes = { 0 };
+	int64_t large = 0, readers = (int64_t)pg->snapshot.readers;
+	VEC_FOREACH (relation, &pg->then.relations)
+		if (relation->shape != NULL) {
+			VEC_PUSH(&shapes, relation->shape);
+			large += relation->shape->pages >= LARGE_PAGES;
+		}
+	if (shapes.count > 0)
+		qsort(shapes.items, shapes.count, sizeof(struct shape *), larger_first);
+	for (size_t i = 0; i < shapes.count; i++) {
+		const struct shape *shape = shapes.items[i];
+		list_table(pg, shape, published);
+		const struct listed_table *listed = &pg->snapshot.tables.items[i];
+		if (listed->problem == NULL)
+			add_parts(pg, shape, listed->table,
+			    shape->pages >= LARGE_PAGES ? (readers + large - 1) / MAX(large, 1) : 1);
+	}
+	VEC_FREE(&shapes);
+}
+
+static bool publish(struct catalog *catalog, const struct map *wanted, struct oids *published, struct error *err)
+{
+	if (!catalog_poll(catalog, err) || !publication_add(catalog, wanted, err) || !catalog_poll(catalog, err))
+		return false;
+	VEC_FOREACH (relation, &catalog->relations)
+		if (relation->shape != NULL && relation->shape->membership != 0)
+			VEC_PUSH(published, relation->shape->membership);
+	if (published->count > 0)
+		qsort(published->items, published->count, sizeof *published->items, oid_compare);
+	return true;
+}
+
+struct snapshot *pg_snapshot_open(
+    struct catalog *catalog, const struct tables *wanted, size_t readers, struct error *err)
+{
+	static const struct snapshot_ops ops = { snapshot_read, snapshot_follow, snapshot_close };
+	struct pg_snapshot *pg = NEW(struct pg_snapshot);
+	struct map paths = { 0 };
+	struct oids published = { 0 };
+	pg->snapshot =
+	    (struct snapshot){ .ops = &ops, .readers = MIN(MAX(readers, (size_t)1), (size_t)SNAPSHOT_MAX_READERS) };
+	pg->catalog = catalog;
+	pg->then.config = catalog->config;
+	VEC_FOREACH (table, wanted)
+		map_put(&paths, (*table)->path, *table);
+	bool ok = publish(catalog, &paths, &published, err);
+	pg->watcher = task_start(watch, catalog);
+	ok = ok && export_snapshot(pg, err) && read_tables(pg, &paths, err);
+	if (ok) {
+		share_out(pg, &published);
+		pg->guard = task_start(guard, pg);
+	}
+	map_free(&paths, NULL);
+	VEC_FREE(&published);
+	if (!ok)
+		snapshot_close(&pg->snapshot);
+	return ok ? &pg->snapshot : NULL;
+}
