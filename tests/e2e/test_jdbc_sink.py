@@ -1,0 +1,294 @@
+"""The Jdbc sink: its options, a user's own tables, and the paths that only large sets take."""
+
+import pytest
+
+TARGETS = ["postgres", "mariadb", "sqlite"]
+ITEMS = ("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 10), (2, 20)")
+
+
+def rows(m, query):
+    return [tuple(None if cell is None else str(cell) for cell in row) for row in m.target_sql(query)]
+
+
+def pairs(m, table="t", columns="id, n"):
+    return {int(key): value and int(value) for key, value in rows(m, f"SELECT {columns} FROM {table}")}
+
+
+def prepare_target(m, *statements):
+    server = m.target_server
+    if server.engine == "sqlite":
+        (server.data / f"{m.target_name}.db").touch()
+    else:
+        server.sql(f"CREATE DATABASE {m.target_name}")
+    m.target_sql(*statements)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_rows_of_others_are_kept_unless_a_save_mode_says_otherwise(mirror, target):
+    m = mirror("postgres", target)
+    m.source.sql(*ITEMS)
+    prepare_target(m, ITEMS[0], "INSERT INTO t VALUES (2, 0), (7, 70)")
+    assert "data_save_mode" in m.once(status=1).stderr
+    m.configure(sink_options="data_save_mode = ERROR_WHEN_DATA_EXISTS")
+    m.once(status=1)
+    assert pairs(m) == {2: 0, 7: 70}
+    m.configure(sink_options="data_save_mode = APPEND_DATA")
+    m.once()
+    assert pairs(m) == {1: 10, 2: 20, 7: 70}
+    m.source.sql("INSERT INTO t VALUES (7, 71)", "DELETE FROM t WHERE id = 1")
+    m.once()
+    assert pairs(m) == {2: 20, 7: 71}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_save_modes_prepare_the_target(mirror, target):
+    cases = {
+        "data_save_mode = DROP_DATA": {1: 10, 2: 20},
+        "schema_save_mode = RECREATE_SCHEMA": {1: 10, 2: 20},
+        'data_save_mode = CUSTOM_PROCESSING, custom_sql = "DELETE FROM {}${{table_name}} WHERE id = 7"': {
+            1: 10,
+            2: 20,
+            8: 80,
+        },
+    }
+    for options, expected in cases.items():
+        m = mirror("mariadb", target)
+        m.configure(sink_options=options.format(f"{m.target_name}." if target == "mariadb" else ""))
+        m.source.sql(*ITEMS)
+        prepare_target(m, ITEMS[0], "INSERT INTO t VALUES (7, 70), (8, 80)")
+        m.once()
+        assert pairs(m) == expected, options
+
+
+def test_a_missing_table_is_not_made_against_the_save_mode(mirror):
+    m = mirror("mariadb", "sqlite", sink_options="schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST")
+    m.source.sql(*ITEMS)
+    assert "schema_save_mode forbids" in m.once(status=1).stderr
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_users_table_keeps_its_columns_and_views_through_a_second_copy(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(*ITEMS)
+    prepare_target(
+        m,
+        "CREATE TABLE t (n bigint UNIQUE, id bigint PRIMARY KEY, mine int DEFAULT 5)",
+        "CREATE VIEW v AS SELECT id, n FROM t",
+    )
+    m.once()
+    m.target_sql("UPDATE t SET mine = 6")
+    m.source.sql(
+        "UPDATE t SET n = 0 WHERE id = 1", "UPDATE t SET n = 10 WHERE id = 2", "UPDATE t SET n = 20 WHERE id = 1"
+    )
+    m.once()
+    assert pairs(m, "v") == {1: 20, 2: 10}
+    assert pairs(m, columns="id, mine") == {1: 6, 2: 6}
+    m.target_sql("DELETE FROM t WHERE id = 1")
+    m.command("resync", m.path("t"))
+    m.once()
+    assert pairs(m, "v") == {1: 20, 2: 10}
+
+
+def test_triggers_on_the_target_see_every_change_in_order(mirror):
+    m = mirror("mariadb", "sqlite")
+    m.source.sql(*ITEMS)
+    m.once()
+    m.target_sql(
+        "CREATE TABLE seen (n int)", "CREATE TRIGGER watch AFTER UPDATE ON t BEGIN INSERT INTO seen VALUES (new.n); END"
+    )
+    m.source.sql(*(f"UPDATE t SET n = {n} WHERE id = {n % 2 + 1}" for n in (3, 4, 5, 6)))
+    m.once()
+    assert rows(m, "SELECT n FROM seen ORDER BY rowid") == [("3",), ("4",), ("5",), ("6",)]
+
+
+@pytest.mark.parametrize("target", ["postgres", "mariadb"])
+def test_foreign_keys_on_the_target_hold(mirror, target):
+    m = mirror("postgres", target)
+    schema = [
+        "CREATE TABLE parent (id int PRIMARY KEY)",
+        "CREATE TABLE child (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES parent (id))",
+    ]
+    m.source.sql(*schema, "INSERT INTO parent VALUES (1)", "INSERT INTO child VALUES (1, 1)")
+    prepare_target(m, *schema)
+    m.sync()
+    m.source.sql("INSERT INTO parent VALUES (2)", "UPDATE child SET parent = 2", "DELETE FROM parent WHERE id = 1")
+    m.sync()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_key_of_the_jobs_own_leaves_no_stale_row(mirror, target):
+    m = mirror("postgres", target, sink_options='primary_keys = ["n"]')
+    m.source.sql(*ITEMS, "INSERT INTO t VALUES (3, 30)")
+    m.sync()
+    m.source.sql("UPDATE t SET n = 11 WHERE id = 1", "UPDATE t SET id = 5 WHERE id = 2", "DELETE FROM t WHERE id = 3")
+    m.sync()
+    m.source.sql("INSERT INTO t VALUES (6, 11)")
+    m.once()
+    assert pairs(m) == {5: 20, 6: 11}
+
+
+def test_names_follow_field_ide_and_the_prefixes(mirror):
+    options = 'table = "lake.${table_name}", tablePrefix = "a_", tableSuffix = "_z", field_ide = UPPERCASE'
+    m = mirror("mariadb", "postgres", sink_options=options)
+    m.source.sql("CREATE TABLE `v1.2` (id int PRIMARY KEY, né int)", "INSERT INTO `v1.2` VALUES (1, 10)")
+    m.once()
+    assert pairs(m, 'lake."A_V1.2_Z"', '"ID", "NÉ"') == {1: 10}
+
+
+def test_names_that_the_target_cannot_hold_stay_apart(mirror):
+    m = mirror("mariadb", "postgres")
+    for number, ending in enumerate("甲乙"):
+        table = "长" * 30 + ending
+        m.source.sql(
+            f"CREATE TABLE {table} (id int PRIMARY KEY, xmin int)", f"INSERT INTO {table} VALUES ({number}, 0)"
+        )
+    m.once()
+    tables = rows(m, "SELECT tablename FROM pg_tables WHERE tablename LIKE '长%'")
+    assert sorted(rows(m, f'SELECT id FROM "{table}"') for (table,) in tables) == [[("0",)], [("1",)]]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("values", ["?, '?:id', ?", ":id, '?:id', :n"])
+def test_a_query_runs_for_every_row(mirror, target, values):
+    m = mirror("mariadb", target)
+    table = f"{m.target_name}.log" if target == "mariadb" else "log"
+    m.configure(sink_options=f'query = "INSERT INTO {table} VALUES ({values});"')
+    prepare_target(m, "CREATE TABLE log (id int, mark text, n int)")
+    m.source.sql(*ITEMS)
+    m.once()
+    m.source.sql("INSERT INTO t VALUES (3, NULL)")
+    m.once()
+    assert rows(m, "SELECT * FROM log ORDER BY id") == [("1", "?:id", "10"), ("2", "?:id", "20"), ("3", "?:id", None)]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_batch_job_appends_on_every_run(lab, agent, target):
+    server = lab.server(target, "target")
+    job = agent(f"""
+        source {{ FakeSource {{ row.num = 300, schema {{ fields {{
+          s = string, b = boolean, i = bigint, f = float, d = "decimal(20, 4)", raw = bytes, day = date,
+          at = timestamp, list = "array<int>", m = "map<string, int>" }} }} }} }}
+        sink {{ Jdbc {{ url = "{server.url("batch" if target == "sqlite" else "")}"
+          user = {server.user}, password = ${{DB_PASSWORD}}, database = batch, table = fake }} }}""")
+    try:
+        job.command("run")
+        job.command("run")
+        with server.database("batch") as database:
+            assert int(database.sql("SELECT count(*) FROM fake")[0][0]) == 600
+    finally:
+        server.drop_database("batch")
+
+
+@pytest.mark.parametrize(
+    "source, target", [("mariadb", t) for t in [*TARGETS, "mysql"]] + [("postgres", t) for t in TARGETS]
+)
+def test_large_sets_of_every_kind_end_equal(mirror, source, target):
+    m = mirror(source, target)
+    numbers = "generate_series(1, 6000) g (seq)" if source == "postgres" else "seq_1_to_6000"
+    m.source.sql(
+        "CREATE TABLE plain (id int PRIMARY KEY, s text, f float4)",
+        "CREATE TABLE two (a varchar(9), b int, u int UNIQUE, PRIMARY KEY (a, b))",
+        "CREATE TABLE bag (n int, s varchar(9), f float4)",
+        *["ALTER TABLE bag REPLICA IDENTITY FULL"] * (source == "postgres"),
+        f"INSERT INTO plain SELECT seq, concat('a\tb', seq), seq / 7.0 FROM {numbers}",
+        f"INSERT INTO two SELECT concat('k', seq % 5), seq, seq FROM {numbers}",
+        f"INSERT INTO bag SELECT nullif(seq % 50, 0), CASE WHEN seq % 3 = 0 THEN 'a' ELSE 'A' END, 0.1 FROM {numbers}",
+    )
+    m.sync()
+    some = "ctid IN (SELECT ctid FROM bag LIMIT 700)" if source == "postgres" else "true LIMIT 700"
+    m.source.sql(
+        "BEGIN",
+        "UPDATE plain SET s = NULL WHERE id % 2 = 0",
+        "DELETE FROM plain WHERE id > 3000",
+        "UPDATE plain SET id = -id WHERE id < 500",
+        "UPDATE two SET u = -u",
+        "UPDATE two SET u = 6001 + u",
+        "DELETE FROM two WHERE b % 4 = 0",
+        f"DELETE FROM bag WHERE {some}",
+        "UPDATE bag SET s = 'b' WHERE n = 7",
+        "COMMIT",
+    )
+    m.sync()
+    m.source.sql("UPDATE plain SET s = 'few', f = 2.5 WHERE id BETWEEN 600 AND 620")
+    m.sync()
+    assert [m.report(table)["copies"] for table in ("plain", "two", "bag")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_cascades_go_through_every_level(mirror, target):
+    m = mirror("mariadb", target)
+    both = "ON DELETE CASCADE ON UPDATE CASCADE"
+    m.source.sql(
+        "CREATE TABLE a (id varchar(5) PRIMARY KEY)",
+        f"CREATE TABLE b (a varchar(5), n int, PRIMARY KEY (a, n), FOREIGN KEY (a) REFERENCES a (id) {both})",
+        f"CREATE TABLE c (id int PRIMARY KEY, a varchar(5), n int, FOREIGN KEY (a, n) REFERENCES b (a, n) {both})",
+        "CREATE TABLE d (c int, FOREIGN KEY (c) REFERENCES c (id) ON DELETE SET NULL)",
+        "CREATE TABLE tree (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE)",
+        "INSERT INTO a VALUES ('x'), ('y'), ('z''')",
+        "INSERT INTO b VALUES ('X', 1), ('x', 2), ('y', 1), ('z''', 1)",
+        "INSERT INTO c VALUES (1, 'x', 1), (2, 'x', 2), (3, 'y', 1), (4, 'z''', 1)",
+        "INSERT INTO d VALUES (1), (2), (3), (4)",
+        "INSERT INTO tree VALUES (1, NULL), (2, 1), (3, 2), (4, 3), (5, NULL)",
+    )
+    m.sync()
+    m.source.sql("DELETE FROM a WHERE id <> 'y'", "UPDATE a SET id = 'w'", "DELETE FROM tree WHERE id = 1")
+    m.sync()
+    assert [m.report(table)["copies"] for table in "bcd"] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "source, target, column, value",
+    [
+        ("postgres", "mariadb", "float8", "'NaN'"),
+        ("postgres", "mariadb", "date", "'infinity'"),
+        ("mariadb", "postgres", "text", "'a\\0'"),
+    ],
+)
+def test_a_value_that_the_target_cannot_hold_blocks_only_its_table(mirror, source, target, column, value):
+    m = mirror(source, target)
+    m.source.sql(*ITEMS, f"CREATE TABLE odd (id int PRIMARY KEY, v {column})")
+    m.sync()
+    m.source.sql(f"INSERT INTO odd VALUES (42, {value})", "DELETE FROM t WHERE id = 1")
+    said = m.once(status=1).stderr
+    assert 'column "v" cannot hold' in said and "id = '42'" in said
+    m.assert_equal("odd")
+    m.source.sql("UPDATE odd SET v = NULL")
+    m.sync()
+
+
+@pytest.mark.parametrize("target", ["postgres", "mariadb"])
+def test_a_users_column_never_rounds(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, n decimal(8, 3))", "INSERT INTO t VALUES (1, 1.005)")
+    prepare_target(m, "CREATE TABLE t (id int PRIMARY KEY, n decimal(8, 2))")
+    assert "so many digits" in m.once(status=1).stderr
+    m.source.sql("UPDATE t SET n = 1.5")
+    m.once()
+    m.source.sql("UPDATE t SET n = 2.001")
+    assert "so many digits" in m.once(status=1).stderr
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_target_counts_on_from_the_sources_counter(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(
+        "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int DEFAULT 7, s text)",
+        "INSERT INTO t (n) VALUES (1), (2), (3)",
+        "DELETE FROM t WHERE id > 1",
+    )
+    m.sync()
+    m.target_sql("INSERT INTO t (s) VALUES ('new')")
+    assert pairs(m) == {1: 1, 4: 7}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_agent_whose_marks_were_claimed_writes_no_more(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(*ITEMS)
+    m.start()
+    m.wait_equal()
+    m.target_sql("UPDATE st_agent_marks SET claim_epoch = claim_epoch + 1")
+    m.source.sql("DELETE FROM t")
+    assert m.wait_exit() == 1
+    assert "another agent has taken this job over" in m.log
+    assert pairs(m) == {1: 10, 2: 20}
