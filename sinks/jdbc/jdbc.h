@@ -1,6 +1,7 @@
 /* jdbc: the sink for PostgreSQL, MySQL, MariaDB and SQLite. This header is for the files of this folder. */
 #pragma once
 
+#include "cdc/source.h"
 #include "lib/task.h"
 #include "sinks/jdbc/planner.h"
 #include "sinks/sink.h"
@@ -215,6 +216,16 @@ struct alteration {
 };
 enum column_origin { COLUMN_ADDED = -1, COLUMN_UNTOUCHED = -2 };
 
+/* A reading of a target's rows. */
+struct scan {
+	struct stream base;
+	struct jdbc_dest *dest;
+	struct jdbc_sink *sink;
+	struct buf select;
+	bool started;
+	struct batch *batch; /* being filled */
+};
+
 struct dialect {
 	enum engine engine;
 	const char *begin;
@@ -272,6 +283,8 @@ struct dialect {
 	/* Does what the engine has a better way for, and leaves the rest to dml_apply(). */
 	bool (*apply)(
 	    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
+	/* Fills the batch, and sets `last` on it at the end. */
+	bool (*scan)(struct scan *scan, struct error *err);
 	/* Ends what is open on the connection, before anything else is sent. May be NULL. */
 	bool (*settle)(struct jdbc_dest *dest, struct error *err);
 };
@@ -370,9 +383,9 @@ bool marks_were_taken(const struct jdbc_dest *dest, struct error *err);
 
 /* values.c */
 /* Sets what does not depend on the target's engine. */
-void column_prepare(struct jdbc_column *column, const struct jdbc_sink *sink);
-/* Digits of a second for a target that keeps at most six; sets CARE_FRACTION if there may be more. */
-int column_second_digits(struct jdbc_column *column, const struct jdbc_sink *sink);
+void column_prepare(struct jdbc_column *column, enum engine from, enum engine to);
+/* name(digits), for a target that keeps at most six digits of a second. Sets CARE_FRACTION if more may come. */
+const char *column_clock_type(struct jdbc_sink *sink, struct jdbc_column *column, const char *name);
 struct value value_convert(
     struct jdbc_column *column, const struct jdbc_sink *sink, struct value value, struct arena *arena);
 /* Fails, naming the key and the column, if the target cannot hold a value of these rows. */
@@ -410,6 +423,12 @@ bool dml_apply_change(
 /* query.c */
 struct user_query *user_query_compile(struct jdbc_sink *sink, struct error *err);
 bool user_query_run(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct change *change, struct error *err);
+
+/* scan.c */
+struct stream *jdbc_scan(struct destination *dest, struct sink *sink, struct error *err);
+struct value jdbc_as_held(struct sink *sink, size_t column, struct value value, struct arena *arena);
+/* Appends an insert to the batch, and gives its row of NULLs. */
+struct value *scan_add_row(struct scan *scan);
 
 /* write.c */
 bool jdbc_write(struct destination *dest, const struct change *changes, size_t count, struct error *err);

@@ -128,7 +128,7 @@ void layout_prepare(const struct jdbc_dest *dest, struct jdbc_sink *sink)
 		return;
 	sink->engine = dest->sql ? dest->sql->engine : dest->dialect->engine;
 	for (size_t i = 0; i < sink->base.table->column_count; i++)
-		column_prepare(&sink->columns[i], sink);
+		column_prepare(&sink->columns[i], sink->base.table->engine, sink->engine);
 	dest->dialect->map_columns(sink);
 	if (!sink->config.create_index)
 		return;

@@ -1,4 +1,4 @@
-/* The PostgreSQL dialect: its session, its types and its DDL. */
+/* The PostgreSQL dialect: its session and its DDL. */
 #include "lib/postgres.h"
 
 #include "lib/log.h"
@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 #include <stdint.h>
-
-enum { LONGEST_INDEX_ENTRY = 2600, LONGEST_VARCHAR = 10485760, MOST_DIGITS = 1000 };
 
 static bool lost_a_race(const struct sql *sql)
 {
@@ -118,98 +116,6 @@ static bool evict(struct jdbc_dest *dest, struct error *err)
 	    number, number);
 }
 
-static const char *integer_type(const struct type *type)
-{
-	uint32_t bits = (type->length ? type->length : 64) + type->is_unsigned;
-	return bits <= 16 ? "smallint" : bits <= 32 ? "integer" : bits <= 64 ? "bigint" : "numeric(20,0)";
-}
-
-static const char *text_type(struct jdbc_sink *sink, struct jdbc_column *column, bool in_key)
-{
-	const struct type *type = &column->source->type;
-	bool bounded = type->kind == TYPE_TEXT && type->length > 0 && type->length <= LONGEST_VARCHAR;
-	column->care |= CARE_NO_NUL;
-	column->key_bytes = bounded ? 4 * (size_t)type->length : type->kind == TYPE_ENUM ? 1020 : 0;
-	return arena_printf(&sink->arena, "%s%s",
-	    bounded ? arena_printf(&sink->arena, "varchar(%" PRIu32 ")", type->length) : "text",
-	    in_key ? " COLLATE \"C\"" : "");
-}
-
-static const char *clock_type(struct jdbc_sink *sink, struct jdbc_column *column, const char *name)
-{
-	return arena_printf(&sink->arena, "%s(%d)", name, column_second_digits(column, sink));
-}
-
-static const char *closest_type(struct jdbc_sink *sink, struct jdbc_column *column, bool in_key)
-{
-	const struct type *type = &column->source->type;
-	enum engine from = sink->base.table->engine;
-	switch (type->kind) {
-	case TYPE_BOOLEAN: return "boolean";
-	case TYPE_INTEGER: return integer_type(type);
-	case TYPE_DECIMAL:
-		if (type->length == 0 || type->length > MOST_DIGITS || type->scale < 0 ||
-		    (uint32_t)type->scale > type->length)
-			return "numeric";
-		column->care |= column->source->native ? 0 : CARE_FRACTION;
-		column->fraction = type->scale;
-		return arena_printf(&sink->arena, "numeric(%" PRIu32 ",%" PRId32 ")", type->length, type->scale);
-	case TYPE_FLOAT: return "real";
-	case TYPE_DOUBLE: return "double precision";
-	case TYPE_BYTES:
-	case TYPE_GEOMETRY: column->key_bytes = type->kind == TYPE_BYTES ? type->length : SIZE_MAX; return "bytea";
-	case TYPE_BIT:
-		return type->length
-		    ? arena_printf(&sink->arena, "%s(%" PRIu32 ")", type->fixed ? "bit" : "varbit", type->length)
-		    : "varbit";
-	case TYPE_DATE: return "date";
-	case TYPE_TIME: /* MySQL's is a span of up to 838 hours, either way */
-		return (from == ENGINE_MYSQL || from == ENGINE_MARIADB) && column->source->native
-		    ? "interval"
-		    : clock_type(sink, column, "time");
-	case TYPE_TIME_ZONE: return clock_type(sink, column, "timetz");
-	case TYPE_TIMESTAMP: return clock_type(sink, column, "timestamp");
-	case TYPE_INSTANT:
-	case TYPE_ZONED: return clock_type(sink, column, "timestamptz");
-	case TYPE_INTERVAL: return "interval";
-	case TYPE_UUID: return "uuid";
-	case TYPE_JSON: /* jsonb refuses \u0000, and keeps one of two equal keys */
-	case TYPE_ARRAY:
-	case TYPE_MAP:
-	case TYPE_ROW:
-	case TYPE_PG_ARRAY: column->key_bytes = SIZE_MAX; return "json";
-	default: return text_type(sink, column, in_key);
-	}
-}
-
-static void map_columns(struct jdbc_sink *sink)
-{
-	for (size_t i = 0; i < sink->base.table->column_count; i++) {
-		struct jdbc_column *column = &sink->columns[i];
-		const char *collation = column->source->native_collate;
-		column->key_bytes = column->native ? 1 : 32;
-		if (!column->native)
-			column->type = closest_type(sink, column, key_has(&sink->key, i));
-		else if (collation == NULL || text_equal(collation, "default"))
-			column->type = column->source->native;
-		else
-			column->type = arena_printf(&sink->arena, "%s COLLATE %s", column->source->native,
-			    sql_name(&sink->arena, ENGINE_POSTGRES, collation));
-	}
-}
-
-static bool fits_index(const struct jdbc_sink *sink, const struct key *key, bool primary)
-{
-	size_t total = 0;
-	for (size_t i = 0; i < key->count; i++) {
-		size_t bytes = sink->columns[key->columns[i]].key_bytes;
-		if (bytes == SIZE_MAX)
-			return false;
-		total += bytes ? bytes : LONGEST_INDEX_ENTRY + 1;
-	}
-	return primary || total <= LONGEST_INDEX_ENTRY;
-}
-
 static void add_column(struct buf *out, const struct jdbc_sink *sink, size_t index, const char *preset)
 {
 	const struct jdbc_column *column = &sink->columns[index];
@@ -256,9 +162,10 @@ static void add_indexes(struct buf *out, const struct jdbc_sink *sink, const cha
 {
 	for (size_t i = 0; i < count; i++) {
 		struct table_index index = indexes[i];
-		if (index.native == NULL && !fits_index(sink, &index.key, false))
+		if (index.native == NULL && !postgres_fits_index(sink, &index.key, false))
 			index.key.count = 1;
-		ddl_add_index(out, sink, table, &index, fits_index(sink, &index.key, false) ? "" : "USING hash ");
+		ddl_add_index(
+		    out, sink, table, &index, postgres_fits_index(sink, &index.key, false) ? "" : "USING hash ");
 	}
 }
 
@@ -500,8 +407,8 @@ const struct dialect postgres_dialect = {
 	    "'st_agent_marks' AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')",
 	.marks_columns =
 	    "(owner text, key text, value text NOT NULL, claim_epoch bigint NOT NULL, PRIMARY KEY (owner, key))",
-	.map_columns = map_columns,
-	.fits_index = fits_index,
+	.map_columns = postgres_map_columns,
+	.fits_index = postgres_fits_index,
 	.add_column = add_column,
 	.add_table_tail = add_table_tail,
 	.add_indexes = add_indexes,
@@ -518,6 +425,7 @@ const struct dialect postgres_dialect = {
 	.add_value = add_value,
 	.add_quoting = add_quoting,
 	.insert_words = "OVERRIDING SYSTEM VALUE ",
+	.scan = postgres_scan,
 	.apply = postgres_apply,
 	.settle = postgres_settle,
 };

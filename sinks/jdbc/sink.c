@@ -24,6 +24,8 @@ const struct sink_ops jdbc_sink_ops = {
 	.load_begin = jdbc_load_begin,
 	.load_end = jdbc_load_end,
 	.level = jdbc_level,
+	.scan = jdbc_scan,
+	.as_held = jdbc_as_held,
 	.plan = jdbc_plan,
 	.forget = jdbc_forget,
 };

@@ -32,28 +32,26 @@ static enum form form_of(enum type_kind kind)
 	}
 }
 
-void column_prepare(struct jdbc_column *column, const struct jdbc_sink *sink)
+void column_prepare(struct jdbc_column *column, enum engine from, enum engine to)
 {
 	const struct column *source = column->source;
-	enum engine from = sink->base.table->engine;
-	column->native = from == sink->engine && source->native != NULL;
+	column->native = from == to && source->native != NULL;
 	column->form = form_of(source->type.kind);
-	if (is_mysql(from) && !is_mysql(sink->engine) && has_date(source->type.kind))
+	if (is_mysql(from) && !is_mysql(to) && has_date(source->type.kind))
 		column->care |= CARE_ZERO_DATE;
 	if (source->type.kind == TYPE_PG_ARRAY && !column->native)
 		column->care |= CARE_PG_ARRAY;
 	column->not_null = source->not_null && !(column->care & CARE_ZERO_DATE);
 }
 
-int column_second_digits(struct jdbc_column *column, const struct jdbc_sink *sink)
+const char *column_clock_type(struct jdbc_sink *sink, struct jdbc_column *column, const char *name)
 {
-	int scale = column->source->type.scale;
-	bool declared = sink->base.table->engine != ENGINE_NONE && column->source->native != NULL;
-	if (declared && scale >= 0 && scale <= MICROSECONDS)
-		return scale;
-	column->care |= CARE_FRACTION;
-	column->fraction = MICROSECONDS;
-	return MICROSECONDS;
+	int digits = column->source->type.scale;
+	if (column->source->native == NULL || digits < 0 || digits > MICROSECONDS) {
+		column->care |= CARE_FRACTION;
+		digits = column->fraction = MICROSECONDS;
+	}
+	return arena_printf(&sink->arena, "%s(%d)", name, digits);
 }
 
 static bool is_zero_date(struct value value)

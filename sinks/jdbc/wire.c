@@ -98,9 +98,9 @@ static bool parcel_failed(struct jdbc_dest *dest, const struct parcel *parcel, s
 {
 	if (err->class != ERROR_PERMANENT || marks_were_taken(dest, err))
 		return false;
+	dest->place->careful = parcel->mixed;
 	if (!parcel->mixed)
 		return wire_blame(dest, parcel->sink, err);
-	dest->place->careful = true;
 	err->class = ERROR_AGAIN;
 	return false;
 }
