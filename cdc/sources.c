@@ -1,10 +1,12 @@
 #include "cdc/source.h"
 
 #include "cdc/fake/fake.h"
+#include "cdc/mysql/source.h"
 #include "cdc/postgres/postgres.h"
 #include "cdc/values/values.h"
 
 const struct source_ops *const source_plugins[] = {
+	&mysql_cdc_source,
 	&fake_source,
 	&postgres_source,
 	&values_source,
