@@ -197,7 +197,7 @@ static struct relation *captured_as(const struct relations *relations, struct re
 
 static bool is_wanted(struct poll *poll, const struct relation *relation)
 {
-	const char *database = poll->catalog->config->shown_database;
+	const char *database = poll->catalog->config->address.database;
 	return poll->wanted == NULL ||
 	    map_get(poll->wanted,
 	        arena_printf(&poll->scratch, "%s%s%s.%s", database ? database : "", database ? "." : "",

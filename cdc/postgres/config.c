@@ -12,7 +12,6 @@ struct written {
 	const char *url, *host, *user, *password, *publication, *debezium_publication;
 	int64_t port, connect_timeout_ms;
 	int startup, autocreate, unused_choice;
-	bool include_database;
 };
 
 #define AT(option, field, kind) .name = (option), .offset = offsetof(struct written, field), .type = (kind)
@@ -69,7 +68,6 @@ const struct option_spec pg_flink_options[] = {
 	{ AT("scan.startup.mode", startup, OPTION_ENUM),
 	    CHOICES("initial", "snapshot", "latest-offset", "committed-offset") },
 	{ AT("schema-change.enabled", config.schema_changes, OPTION_BOOL), .preset = "true" },
-	{ AT("table-id.include-database", include_database, OPTION_BOOL) },
 	{ IGNORED("jdbc.properties.*") }, /* read by add_properties() */
 	{ IGNORED("metadata.list") },
 	{ IGNORED("connect.timeout") },
@@ -104,7 +102,6 @@ static bool read_flink_address(struct written *written, const struct node *secti
 		.parameters = node_new(&config->arena, NODE_OBJECT),
 	};
 	add_properties(config, section);
-	config->shown_database = written->include_database ? config->address.database : NULL;
 	return config->address.database != NULL ||
 	    node_error(option_find(section, "tables"), err,
 	        "each of \"tables\" must be database.schema.table, all with the same literal database");
@@ -122,7 +119,6 @@ static bool read_url(struct written *written, const struct node *section, struct
 		return node_error(url, err, "the URL of a Postgres-CDC source must start with jdbc:postgresql:");
 	if (config->choice.database_names.count > 0)
 		config->address.database = config->choice.database_names.items[0];
-	config->shown_database = config->address.database;
 	if (written->connect_timeout_ms > 0)
 		node_add_int(&config->arena, config->address.parameters, "connectTimeout",
 		    (written->connect_timeout_ms + 999) / 1000);

@@ -16,7 +16,6 @@ struct pg_config {
 	bool may_publish; /* we may create the publication if it is missing */
 	enum pg_startup startup;
 	bool schema_changes;
-	const char *shown_database; /* the database in tables' paths; Flink CDC leaves it out */
 };
 
 extern const struct option_spec pg_options[], pg_flink_options[];

@@ -266,7 +266,7 @@ bool read_shapes(struct sql *sql, const struct pg_config *config, const struct p
 	struct reading_job job = { sql, config, publication, { tables, count }, NULL, { 0 } };
 	struct oids oids = { 0 };
 	VEC_FOREACH (reading, &job.tables) {
-		struct table *table = table_new(config->shown_database, reading->schema, reading->name);
+		struct table *table = table_new(config->address.database, reading->schema, reading->name);
 		table->engine = ENGINE_POSTGRES;
 		table->catalog = "Postgres";
 		reading->shape = shape_new(table);
