@@ -1,4 +1,5 @@
 /* The names of a target, of its columns and of its indexes. */
+#include "cdc/flink_pattern.h"
 #include "placeholder/placeholder.h"
 #include "sinks/jdbc/jdbc.h"
 
@@ -196,6 +197,8 @@ static bool choose_database(struct jdbc_sink *sink, const char **database, struc
 	bool routed = sink->proto->settings->format == FORMAT_FLINK && address->engine != ENGINE_POSTGRES;
 	if (*database == NULL && routed && sink->config.query == NULL)
 		*database = table->schema ? table->schema : table->database;
+	if (*database == NULL && text_equal(table->catalog, FLINK_ROUTED) && table->schema != NULL)
+		*database = table->database;
 	if (*database == NULL)
 		*database = address->database ? address->database : table->database;
 	if (*database != NULL) {
@@ -206,6 +209,14 @@ static bool choose_database(struct jdbc_sink *sink, const char **database, struc
 	return error_hint(err, "Set the option \"database\", or name one in \"url\".");
 }
 
+/* A route to ods.t means what that name does in SQL, unless the job places the table itself. */
+static const char *routed_schema(const struct jdbc_sink *sink)
+{
+	const struct table *table = sink->base.table;
+	return text_equal(table->catalog, FLINK_ROUTED) && template_of(sink, "database") == NULL ? table->database
+	                                                                                         : NULL;
+}
+
 static bool choose_schema(struct jdbc_sink *sink, const char *in_table, struct arena *arena, struct error *err)
 {
 	const char *schema = sink->config.schema, *written = template_of(sink, "schema");
@@ -214,7 +225,7 @@ static bool choose_schema(struct jdbc_sink *sink, const char *in_table, struct a
 	if (schema == NULL && !render(sink, "table", in_table, &schema, arena, err))
 		return false;
 	if (schema == NULL && sink->proto->settings->format == FORMAT_FLINK && template_of(sink, "table") == NULL)
-		schema = sink->base.table->schema;
+		schema = sink->base.table->schema ? sink->base.table->schema : routed_schema(sink);
 	if (schema == NULL)
 		schema = node_text(sink->place->address.parameters, "currentSchema");
 	sink->space = name_spelled(sink->place->dialect, schema ? schema : "public", &sink->arena);
