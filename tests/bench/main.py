@@ -1,0 +1,165 @@
+"""Measures st-agent beside its peers, and prints the tables of docs/benchmarks.md."""
+
+import argparse
+import os
+import statistics
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import costs
+from chart import bar_chart
+from contenders import BarePipes, Contender, DumpAndReplica, Mydumper, StAgent, Subscription, Track
+from harness import Lab
+from java_peers import Debezium, SeaTunnel
+from race import Results, new_race, new_track
+from shapes import OLTP, PLAIN, WIDE, Shape
+
+TITLES = {"postgres": "PostgreSQL", "mysql": "MySQL", "sqlite": "SQLite"}
+NATIVE: dict[str, Callable[[Track], Contender]] = {"postgres": Subscription, "mysql": DumpAndReplica}
+PEERS: dict[tuple[str, str], list[Callable[[Track], Contender]]] = {
+    ("postgres", "postgres"): [Subscription, BarePipes],
+    ("mysql", "mysql"): [DumpAndReplica, Mydumper, BarePipes],
+    ("mysql", "postgres"): [SeaTunnel, Debezium],
+    ("postgres", "mysql"): [Debezium],
+}
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+class Bench:
+    def __init__(self, lab: Lab, options: argparse.Namespace) -> None:
+        self.lab, self.options = lab, options
+        self.engines = [e for e in options.source or NATIVE if e != "mysql" or os.environ.get("MYSQL_PREFIX")]
+
+    def race(
+        self, source: str, target: str, shape: Shape, peers: list[Callable[[Track], Contender]]
+    ) -> tuple[Results, Results]:
+        with new_track(self.lab, source, target, shape) as track, new_race(track, [StAgent, *peers]) as race:
+            return race.copies(self.options.repeats), race.catch_ups(self.options.repeats)
+
+    def peers(self) -> None:
+        shape, bars = OLTP.scaled(self.options.scale), {}
+        works = f"copy {shape.rows * shape.tables:,} rows", f"catch up {shape.changes:,} changes"
+        heading("Against the peers", "pair", "work", "contender", "seconds", "st-agent is", "peak MB", "CPU seconds")
+        for (source, target), peers in PEERS.items():
+            if source not in self.engines or target not in (self.options.target or NATIVE):
+                continue
+            pair = f"{TITLES[source]} → {TITLES[target]}"
+            for work, results in zip(works, self.race(source, target, shape, peers), strict=True):
+                bars[f"{pair}, {work}"] = {name: result.median for name, result in results.items()}
+                for name, result in results.items():
+                    ratio = "" if name == StAgent.name else f"{result.median / results[StAgent.name].median:.2f}x"
+                    cpu = statistics.median(result.cpu_seconds)
+                    row(
+                        pair,
+                        work,
+                        name,
+                        result,
+                        ratio,
+                        f"{result.peak_mb:.0f}" if result.peak_mb else "",
+                        f"{cpu:.2f}" if cpu else "",
+                    )
+        if self.options.chart:
+            self.options.chart.write_text(bar_chart(bars, StAgent.name))
+
+    def shapes(self) -> None:
+        heading(
+            "Other shapes",
+            "engine",
+            "shape",
+            "copy, s",
+            "native, s",
+            "ratio",
+            "catch-up, s",
+            "native, s",
+            "ratio",
+            "peak MB",
+        )
+        for engine in self.engines:
+            for shape in (shape for shape in WIDE if self.options.shape in shape.name):
+                both = self.race(engine, engine, shape.scaled(self.options.scale), [NATIVE[engine]])
+                cells = [
+                    (ours, native, f"{native.median / ours.median:.1f}x") for ours, native in map(dict.values, both)
+                ]
+                row(TITLES[engine], shape.name, *cells[0], *cells[1], f"{max(cell[0].peak_mb for cell in cells):.0f}")
+
+    def latency(self) -> None:
+        heading("Latency and rest", "engine", "contender", "median ms", "p99 ms", "idle MB", "idle % of a core")
+        for engine in self.engines:
+            with (
+                new_track(self.lab, engine, engine, PLAIN.scaled(0.01)) as track,
+                new_race(track, [StAgent, NATIVE[engine]]) as race,
+            ):
+                race.copies(1)
+                ours, native = race.contenders
+                assert isinstance(ours, StAgent)
+                ours.agent.start()
+                idle = [f"{figure:.2f}" for figure in costs.idle_cost(ours, 10)]
+                row(
+                    TITLES[engine],
+                    ours.name,
+                    *(f"{ms:.1f}" for ms in costs.percentiles(costs.latencies_ms(track, ours, 10))),
+                    *idle,
+                )
+                ours.agent.stop()
+                native.resume()
+                native.catch_up()
+                row(
+                    TITLES[engine],
+                    native.name,
+                    *(f"{ms:.1f}" for ms in costs.percentiles(costs.latencies_ms(track, native, 10))),
+                    "",
+                    "",
+                )
+
+    def tables(self) -> None:
+        heading("Many tables", "engine", "tables", "first copy, s", "peak MB", "restart, s", "peak MB")
+        for engine in self.engines:
+            for count in 1_000, 10_000:
+                shape = replace(PLAIN, tables=int(count * self.options.scale), rows=1)
+                with new_track(self.lab, engine, engine, shape) as track, new_race(track, [StAgent]) as race:
+                    copy, restarts = race.copies(1)[StAgent.name], {}
+                    race.time(race.contenders[0], race.contenders[0].catch_up, restarts)
+                    restart = restarts[StAgent.name]
+                    row(
+                        TITLES[engine],
+                        f"{shape.tables:,}",
+                        copy,
+                        f"{copy.peak_mb:.0f}",
+                        restart,
+                        f"{restart.peak_mb:.0f}",
+                    )
+
+
+def main() -> None:
+    parts = ["peers", "shapes", "latency", "tables"]
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; by default all")
+    parser.add_argument("--source", action="append", choices=list(NATIVE))
+    parser.add_argument("--target", action="append", choices=list(NATIVE))
+    parser.add_argument("--shape", default="", help="only the shapes with this in their names")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draws the peers' results")
+    options = parser.parse_args()
+    if not set(options.parts) <= set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+    lab = Lab(durable=True)
+    try:
+        for part in options.parts or parts:
+            getattr(Bench(lab, options), part)()
+    finally:
+        lab.close()
+
+
+if __name__ == "__main__":
+    main()
