@@ -246,6 +246,16 @@ bool derive_end(struct derive *d, struct error *err)
 	return map_foreign_keys(d, err);
 }
 
+void derive_drop_uniqueness(struct table *out)
+{
+	for (struct table_index *index = out->indexes; index < out->indexes + out->index_count; index++) {
+		bool is_identity = out->primary_key.count == 0 && index->key.count == out->identity.count;
+		for (size_t i = 0; is_identity && i < index->key.count; i++)
+			is_identity = key_has(&out->identity, index->key.columns[i]);
+		index->unique = index->unique && is_identity;
+	}
+}
+
 void derive_free(struct derive *d)
 {
 	VEC_FREE(&d->columns);

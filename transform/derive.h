@@ -52,6 +52,8 @@ void derive_filter_reads(struct derive *d, size_t column);
  * another name, or another identity (and set `rekeyed`). Fails if a cascade could not be followed.
  */
 bool derive_end(struct derive *d, struct error *err);
+/* For a target that keeps rows which the source has lost, and whose unique values may be used again. */
+void derive_drop_uniqueness(struct table *out);
 void derive_free(struct derive *d); /* all but `out` */
 
 /* One image on its way through the step. */

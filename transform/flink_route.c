@@ -16,6 +16,7 @@ struct routes {
 	const struct settings *settings;
 	VEC(struct route) routes;
 	bool first_match;
+	bool keeps_rows; /* a TRUNCATE does not reach the targets */
 };
 
 #define ROUTE(option, field) .name = (option), .offset = offsetof(struct route, field), .type = OPTION_STRING
@@ -94,7 +95,8 @@ static struct step *configure(const struct node *section, const struct settings 
 	const struct node *rules = node_get(section, "rules");
 	r->settings = settings;
 	r->first_match = node_bool(section, "first-match");
-	for (size_t i = 0; i < rules->count; i++)
+	r->keeps_rows = node_bool(section, "keeps-rows");
+	for (size_t i = 0; rules != NULL && i < rules->count; i++)
 		if (!add_route(r, rules->items[i], err)) {
 			destroy(&r->step);
 			return NULL;
@@ -136,6 +138,8 @@ static struct table *follow(struct routes *r, const struct route *route, const s
 		out->catalog = FLINK_ROUTED;
 	}
 	route_parents(r, route, out);
+	if (r->keeps_rows)
+		derive_drop_uniqueness(out);
 	return out;
 }
 

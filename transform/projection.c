@@ -107,12 +107,6 @@ static bool add_filter(struct projector *p, struct error *err)
 	return true;
 }
 
-static void drop_uniqueness(struct table *out)
-{
-	for (size_t i = 0; i < out->index_count; i++)
-		out->indexes[i].unique = false;
-}
-
 static void set_key(struct projector *p, struct key key)
 {
 	struct table *out = p->derive.out;
@@ -135,7 +129,7 @@ static bool choose_key(struct projector *p, struct error *err)
 	bool inherits = names.count == 0;
 	if (p->explodes) {
 		set_key(p, (struct key){ 0 });
-		drop_uniqueness(out);
+		derive_drop_uniqueness(out);
 	}
 	if (p->projection->dialect == ZETA || (inherits && out->primary_key.count == in->primary_key.count))
 		return true;
@@ -277,8 +271,8 @@ struct binding *projection_bind(
 		ok = add_item(p, &projection->select.items[i], err);
 	if (ok && add_filter(p, err) && derive_end(&p->derive, err) && choose_key(p, err) && check_log(p, err) &&
 	    check_cascades(p, chains, err)) {
-		if (projection->soft_delete) /* a kept row's unique values may be used again */
-			drop_uniqueness(p->derive.out);
+		if (projection->soft_delete)
+			derive_drop_uniqueness(p->derive.out);
 		p->binding.recipe = recipe_of(p);
 		return &p->binding;
 	}

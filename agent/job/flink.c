@@ -78,6 +78,7 @@ struct reader {
 	struct file file;
 	struct pipeline pipeline;
 	struct ends source, sink;
+	struct evolve_policy policy;
 	struct job_path *path;
 	struct error *err;
 };
@@ -156,9 +157,10 @@ static bool read_pipeline(struct reader *r, const struct job_arguments *argument
 /* `context` is what else decides the step's rows, so that a change of it is seen as one of the rules. */
 static bool add_step(struct reader *r, const struct step_ops *ops, const struct node *rules, struct node *context)
 {
-	if (rules == NULL || rules->count == 0)
+	if (rules != NULL && rules->count > 0)
+		node_add(&r->job->arena, context, "rules", node_copy(&r->job->arena, rules));
+	else if (!node_bool(context, "keeps-rows"))
 		return true;
-	node_add(&r->job->arena, context, "rules", node_copy(&r->job->arena, rules));
 	struct job_step *step = job_add_step(r->job, ops, context, NULL, r->err);
 	if (step != NULL)
 		VEC_PUSH(&r->path->steps, step);
@@ -172,6 +174,8 @@ static bool add_steps(struct reader *r)
 	node_add_text(arena, transform, "zone", r->pipeline.zone);
 	node_add_int(arena, transform, "precision", r->job->settings.decimal_precision);
 	node_add_bool(arena, route, "first-match", r->pipeline.first_match);
+	node_add_bool(arena, route, "keeps-rows",
+	    r->policy.mode == EVOLVE_IGNORE || (r->policy.excluded & EVOLVE_TRUNCATE_TABLE));
 	return add_step(r, &flink_transform_step, r->file.transform, transform) &&
 	    add_step(r, &flink_route_step, r->file.route, route);
 }
@@ -250,7 +254,7 @@ static bool read_kinds(struct reader *r, const char *option, struct names names,
 
 static bool read_policy(struct reader *r)
 {
-	struct evolve_policy *policy = &r->path->sink->policy;
+	struct evolve_policy *policy = &r->policy;
 	unsigned included = 0;
 	policy->mode = (enum evolve_mode)r->pipeline.behavior;
 	if (policy->mode == EVOLVE_LENIENT && option_find(r->file.sink, "exclude.schema.changes") == NULL)
@@ -291,8 +295,9 @@ bool flink_read(struct job *job, struct slice text, const struct job_arguments *
 	struct reader r = { .job = job, .path = job->paths.items, .err = err };
 	struct node *root = yaml_parse(&job->arena, text, job->file, err);
 	if (root == NULL || !fill_variables(job, root, arguments->variables, err) || !read_blocks(&r, root) ||
-	    !read_pipeline(&r, arguments) || !add_steps(&r) || !add_source(&r) || !add_sink(&r) || !read_policy(&r))
+	    !read_pipeline(&r, arguments) || !read_policy(&r) || !add_steps(&r) || !add_source(&r) || !add_sink(&r))
 		return false;
+	r.path->sink->policy = r.policy;
 	const struct sink_ops *sink = r.path->sink->proto->ops;
 	warn_unused(&r, "primary-keys", !sink->keeps_history || job->settings.prints_as_flink);
 	warn_unused(&r, "partition-keys", sink->uses_partition_keys);

@@ -25,11 +25,16 @@ void copy_put_off(const struct copy *copy, struct report *report, const struct e
 
 void copy_void(struct copy *copy, struct feed *feed, const struct error *cause)
 {
-	struct error shared;
+	struct error shared, explained = *cause;
 	if (!feed->streaming)
 		return;
 	mirror_halt(&copy->draft, feed);
-	copy_put_off(copy, feed->report, cause);
+	VEC_FOREACH (lane, &feed->lanes)
+		if (lane->target != NULL && map_count(&lane->target->feeders) > 1 && cause->hint[0] == '\0')
+			error_hint(&explained,
+			    "Other tables share the target. If their keys can be equal, add the table's name to "
+			    "its key.");
+	copy_put_off(copy, feed->report, &explained);
 	error_set(&shared, ERROR_AGAIN, "it shares its target with table \"%s\"", feed->table->path);
 	VEC_FOREACH (lane, &feed->lanes)
 		if (lane->target != NULL)

@@ -29,8 +29,10 @@ static bool judge_truncate(struct desk *desk, struct feed *feed, struct lane *la
 	const struct target *target = lane->target;
 	if (!evolve_allows(lane_policy(lane), EVOLVE_TRUNCATE_TABLE, feed->table, passes, err))
 		return false;
-	if (!*passes)
+	if (!*passes) {
 		report_held(feed->report, "TRUNCATE");
+		target_outlive(desk->mirror, lane->target);
+	}
 	if (!*passes || target->sink->proto->ops->keeps_history)
 		return true;
 	if (target_is_shared(desk->mirror, target)) {
@@ -50,6 +52,8 @@ static bool deliver(
 	struct change *added = &waiting->items[waiting->count - 1];
 	if (lane->fit != NULL && !fit_change(lane->fit, added, arena, err))
 		return false;
+	if (lane->target->outlives && added->after != NULL && !(added->flags & CHANGE_COPIED))
+		added->flags |= CHANGE_UNSURE;
 	added->sink = lane->target->sink;
 	added->table = added->sink->table;
 	return true;

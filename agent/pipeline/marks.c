@@ -80,6 +80,7 @@ static struct node *save_target(struct arena *arena, const struct mirror *mirror
 	node_add_text(arena, saved, "name", target->sink->target);
 	node_add_text(arena, saved, "note", target->sink->note);
 	node_add_bool(arena, saved, "follows", follows);
+	node_add_bool(arena, saved, "outlives", target->outlives);
 	node_add_bool(arena, saved, "shared", target_is_shared(mirror, target));
 	node_add(arena, saved, "shape", table_save(arena, target->sink->table));
 	return saved;

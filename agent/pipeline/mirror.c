@@ -26,6 +26,12 @@ void mirror_dirty_target(const struct mirror *mirror, const struct target *targe
 		dirty(&target->outlet->dirty_targets, target->key, dirt);
 }
 
+void target_outlive(const struct mirror *mirror, struct target *target)
+{
+	target->outlives = true;
+	mirror_dirty_target(mirror, target, DIRT_PLAIN);
+}
+
 static void remember_place(const struct flow *flow, const struct outlet *outlet, const struct table *shape)
 {
 	struct arena arena = { 0 };

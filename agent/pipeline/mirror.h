@@ -35,6 +35,7 @@ struct target {
 	struct sink *sink;  /* its table is the target's shape */
 	struct map feeders; /* path -> struct feed */
 	bool shared;        /* the marks say that another source writes it too */
+	bool outlives; /* it kept rows that the source truncated or dropped, so a new row may meet its key there */
 
 	/* The change that the sink has yet to hear of, if `pending`. */
 	bool pending;
@@ -129,4 +130,5 @@ void mirror_free(struct mirror *mirror);
 enum dirt { DIRT_PLAIN = 1, DIRT_RISKY };
 void outlet_dirty_feed(struct outlet *outlet, const char *path, enum dirt dirt);
 void mirror_dirty_feed(const struct mirror *mirror, const struct feed *feed, enum dirt dirt);
+void target_outlive(const struct mirror *mirror, struct target *target);
 void mirror_dirty_target(const struct mirror *mirror, const struct target *target, enum dirt dirt);

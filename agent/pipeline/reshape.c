@@ -99,6 +99,8 @@ static bool drop_targets(struct reshaping *r, struct feed *feed, struct error *e
 		bool passes;
 		if (!evolve_allows(lane_policy(lane), EVOLVE_DROP_TABLE, feed->table, &passes, err))
 			return false;
+		if (map_count(&lane->target->feeders) > 0)
+			target_outlive(r->mirror, lane->target);
 		if (!passes)
 			report_held(feed->report, "DROP TABLE");
 		else if (map_count(&lane->target->feeders) == 0 && !target_is_shared(r->mirror, lane->target))

@@ -83,6 +83,7 @@ static bool restore_target(
 		target_free(target);
 		return true;
 	}
+	target->outlives = node_bool(record, "outlives");
 	target->shared = node_bool(record, "shared");
 	map_put(&stored->targets, id, target);
 	if (node_bool(record, "follows"))

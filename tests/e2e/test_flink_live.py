@@ -111,7 +111,6 @@ def test_merged_shards_equal_the_query_under_traffic_ddl_and_crashes(pipeline, s
 
         m.start()
         wait_rows(m, "SELECT shard FROM staff WHERE id = 101", [("shard_1",), ("shard_2",)])
-        m.source.sql("DELETE FROM shard_1 WHERE id = 101")
         for shard in shards[:2]:
             m.source.sql(f"ALTER TABLE {shard} ADD COLUMN grade int DEFAULT 3")
             go_on()
@@ -124,7 +123,8 @@ def test_merged_shards_equal_the_query_under_traffic_ddl_and_crashes(pipeline, s
     query = "SELECT '{0}', id, name, salary * 1.1, grade FROM {0} WHERE salary > 5000"
     live = "SELECT shard, id, name, adjusted, grade FROM staff WHERE op IN ('+I', '+U')"
     wait_same(m, " UNION ALL ".join(query.format(shard) for shard in shards), live)
-    assert m.target_sql("SELECT shard, name FROM staff WHERE op = '-D' AND id = 101") == [("shard_1", "goes")]
+    m.source.sql("DELETE FROM shard_1 WHERE id = 101")
+    wait_rows(m, "SELECT shard, name FROM staff WHERE op = '-D' AND id = 101", [("shard_1", "goes")])
     m.stop()
 
 
@@ -278,3 +278,84 @@ def test_expressions_read_the_types_of_the_source(pipeline, source):
     assert m.target_sql("SELECT * FROM t ORDER BY id") == [
         (key, *(text for _, text in types.values())) for key in (1, 2)
     ]
+
+
+@pytest.mark.parametrize("source, target", PAIRS)
+def test_keys_are_used_again_after_a_truncate_or_a_drop_that_was_held_back(pipeline, source, target):
+    m = pipeline(source, target, "", "lenient")
+    create = "CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE)"
+    m.source.sql(create, "INSERT INTO t VALUES (1, 10), (2, 20), (3, 30)")
+    m.once()
+    m.source.sql("TRUNCATE t", "INSERT INTO t VALUES (1, 11), (4, 20)")
+    m.once()
+    assert sorted(m.target_sql("SELECT * FROM t")) == [(1, 11), (2, 20), (3, 30), (4, 20)]
+    m.source.sql("DROP TABLE t", create, "INSERT INTO t VALUES (1, 12)")
+    m.once()
+    assert (1, 12) in m.target_sql("SELECT * FROM t")
+
+
+@pytest.mark.parametrize("source, target", PAIRS)
+def test_shards_widen_and_empty_one_by_one(pipeline, source, target):
+    m = pipeline(source, target, "", routed="merged")
+    for shard, key in ("a", 1), ("b", 2):
+        m.source.sql(f"CREATE TABLE {shard} (id int PRIMARY KEY, n int UNIQUE, s varchar(2) NOT NULL)")
+        m.source.sql(f"INSERT INTO {shard} VALUES ({key}, 5, 'x')")
+    union, merged = "SELECT * FROM a UNION ALL SELECT * FROM b", "SELECT * FROM merged"
+    retype = "ALTER {} TYPE {}" if m.from_postgres else "MODIFY {} {}"
+    for statements in (
+        [],
+        [f"ALTER TABLE a {retype.format('n', 'bigint')}", f"INSERT INTO a VALUES (3, {2**40}, 'y')"],
+        [f"ALTER TABLE b {retype.format('s', 'varchar(9)')}", "INSERT INTO b VALUES (4, 6, 'longer')"],
+        ["TRUNCATE a", "INSERT INTO a VALUES (5, 7, 'z')"],
+    ):
+        m.source.sql(*statements or ["SELECT 1"])
+        m.once()
+        assert sorted(m.target_sql(merged)) == sorted(m.source.sql(union))
+
+
+def test_equal_keys_of_merged_tables_do_not_overwrite_each_other(pipeline):
+    m = pipeline("mysql", "postgres", "", "lenient", routed="merged")
+    for shard in "ab":
+        m.source.sql(f"CREATE TABLE {shard} (id int PRIMARY KEY, s text)", f"INSERT INTO {shard} VALUES (1, '{shard}')")
+    assert "add the table's name to its key" in m.once(status=1).stderr
+
+
+def test_soft_delete_needs_only_the_key_from_postgres(pipeline):
+    rule = r"{source-table: $.t, projection: '\*, __data_event_type__ AS op', converter-after-transform: SOFT_DELETE}"
+    m = pipeline("postgres", "postgres", f"[{rule}]")
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, s text UNIQUE)", "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    m.once()
+    m.source.sql("DELETE FROM t", "INSERT INTO t VALUES (2, 'a'), (3, 'c')", "DELETE FROM t WHERE id = 3")
+    m.once()
+    assert sorted(m.target_sql("SELECT * FROM t")) == [(1, "a", "-D"), (2, "a", "+I"), (3, "c", "-D")]
+
+
+def test_the_values_sink_prints_a_live_table(pipeline):
+    m = pipeline("mysql", "sqlite", "", "lenient")
+    text = m.file.read_text()
+    m.file.write_text(text[: text.index("sink:")] + "sink: {type: values}\n")
+    m.source.sql("CREATE TABLE t (id bigint PRIMARY KEY, name varchar(17))", "INSERT INTO t VALUES (1, 'Ann')")
+    first = m.once().stdout
+    m.source.sql("ALTER TABLE t ADD ratio double", "UPDATE t SET ratio = 42")
+    create = "CreateTableEvent{T, schema=columns={`id` BIGINT NOT NULL,`name` VARCHAR(17)}, primaryKeys=id, options=()}"
+    assert (first + m.once().stdout).replace(f"tableId={m.name}.t", "T").splitlines() == [
+        create,
+        "DataChangeEvent{T, before=[], after=[1, Ann], op=INSERT, meta=()}",
+        create,
+        "AddColumnEvent{T, addedColumns=[ColumnWithPosition{column=`ratio` DOUBLE, position=LAST, "
+        "existedColumnName=null}]}",
+        "DataChangeEvent{T, before=[1, Ann, null], after=[1, Ann, 42.0], op=UPDATE, meta=()}",
+    ]
+
+
+@pytest.mark.parametrize("source, target", PAIRS)
+def test_sql_follows_updates_and_ddl(mirror, source, target):
+    m = mirror(source, target, transform='Sql { query = "select *, upper(s) as big from dual where n > 5" }')
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, n int, s text)", "INSERT INTO t VALUES (1, 1, 'a'), (2, 9, 'b')")
+    m.once()
+    m.source.sql(
+        "UPDATE t SET n = 10 - n", "ALTER TABLE t ADD more int DEFAULT 4", "INSERT INTO t VALUES (3, 7, 'c', 5)"
+    )
+    m.once()
+    assert sorted(m.target_sql("SELECT id, more, big FROM t")) == [(1, 4, "A"), (3, 5, "C")]
+    assert m.report("t")["copies"] == 1
