@@ -140,13 +140,24 @@ static bool is_settled(const struct flows *flows)
 	return true;
 }
 
+/* While the store is down nobody can take the lease, so a failed look counts too. */
+static void extend_lease(struct runner *runner, int64_t looked_ms)
+{
+	runner->flows.lease_until_ms = runner->lease_lost ? 0 : looked_ms + LEASE_LAPSE_MS;
+	condition_signal(&runner->flows.changed);
+}
+
 static void keep_store(void *arg)
 {
 	struct runner *runner = arg;
 	struct error err;
-	while (
-	    task_sleep(is_settled(&runner->flows) ? LEASE_RENEW_MS : COPY_PUBLISH_MS, &err) && !runner->lease_lost)
-		note_store(runner, update_store(runner, &err), &err);
+	while (task_sleep(is_settled(&runner->flows) ? LEASE_RENEW_MS : COPY_PUBLISH_MS, &err) &&
+	    !runner->lease_lost) {
+		int64_t began = clock_ms();
+		bool ok = update_store(runner, &err);
+		note_store(runner, ok, &err);
+		extend_lease(runner, ok ? began : clock_ms());
+	}
 }
 
 static void say_farewell(void *arg)
@@ -183,6 +194,7 @@ static bool enter_store(struct runner *runner, struct error *err)
 			return false;
 		note_store(runner, ok, err);
 	}
+	extend_lease(runner, clock_ms());
 	runner->keeper = task_start(keep_store, runner);
 	return true;
 }
@@ -273,6 +285,7 @@ static void stand_down(struct runner *runner)
 	runner->flows.stopping = runner->stop_asked;
 	runner->publisher.is_current = runner->lease_lost = false;
 	runner->standby = true;
+	log_info("standing by");
 	map_free(&runner->requests, free);
 }
 

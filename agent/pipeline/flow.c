@@ -14,7 +14,7 @@ enum {
 
 void flows_init(struct flows *flows, struct job *job, struct state *state)
 {
-	*flows = (struct flows){ .job = job, .state = state };
+	*flows = (struct flows){ .job = job, .state = state, .lease_until_ms = INT64_MAX };
 	VEC_FOREACH (input, &job->sources) {
 		struct flow *flow = NEW(struct flow);
 		*flow = (struct flow){ .flows = flows,

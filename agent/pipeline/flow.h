@@ -15,6 +15,8 @@ struct flows {
 	struct state *state;
 	bool once;
 	bool stopping;
+	int64_t
+	    lease_until_ms; /* no session claims the marks after this, until the lease has been looked at again */
 	struct condition changed; /* a flow or a session has ended, or `stopping` was set */
 	struct map claims;        /* target key -> the flow that writes it, or this map if several do */
 	struct map places;        /* for each outlet met, JSON that leads back to it; the state store keeps these */

@@ -145,13 +145,22 @@ bool session_find_outlets(struct session *session, struct error *fault)
 	return sound;
 }
 
+/* An agent that was paused must not take the marks back from the one that has taken over. */
+static bool await_lease(struct flows *flows, struct error *err)
+{
+	while (clock_ms() > flows->lease_until_ms)
+		if (!condition_wait(&flows->changed, FOREVER, err))
+			return false;
+	return true;
+}
+
 bool session_open(struct session *session, bool claim, struct error *err)
 {
 	struct error fault;
 	if (!session->source->ops->describe(session->source, &session->listing, err))
 		return false;
 	bool sound = session_find_outlets(session, &fault);
-	if (!restore_marks(session, claim, err))
+	if (!await_lease(session->flow->flows, err) || !restore_marks(session, claim, err))
 		return false;
 	/* A job that has run goes on without the table. One that has not is simply wrong. */
 	if (!sound && !session->has_marks)

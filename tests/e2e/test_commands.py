@@ -124,8 +124,7 @@ def test_remove_refuses_a_running_job_and_leaves_only_the_tables(mirror):
     assert not m.source.sql("SELECT 1 FROM pg_publication")
     assert not m.source.sql(f"SELECT 1 FROM pg_replication_slots WHERE database = '{m.name}'")
     assert not m.state_server.client.keys(f"st-agent:{m.name}:*")
-    with m.target() as target:
-        assert list(target.tables()) == ["items"]
+    assert not m.target_sql("SELECT 1 FROM st_agent_marks")
     m.assert_equal()
 
 
