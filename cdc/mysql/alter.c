@@ -113,7 +113,7 @@ static void move_field(struct alter *alter, struct field *field, const struct co
 static void set_fill(struct alter *alter, struct field *field, const struct column_spec *spec)
 {
 	struct value *fill = &field->column.fill;
-	if (spec->preset.kind == LITERAL_NOW
+	if (spec->preset.kind > LITERAL_NULL
 	        ? !field_value_of(field, spec->preset, alter->session, fill, alter->arena)
 	        : !field_default_value(field, fill, alter->arena))
 		fault(alter, "the log does not tell what the rows hold in the new column", spec->name);

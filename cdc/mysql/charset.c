@@ -42,7 +42,10 @@ static void learn_character(struct charset *charset, unsigned long code, struct 
 	memcpy(table[code & 0xffff].utf8, utf8.ptr, utf8.len);
 }
 
-/* Offers the server every byte, and for a wider set every pair and triple, and keeps what is one character. */
+/*
+ * Offers the server every byte, and for a wider set every pair and triple, and keeps what is one character. The
+ * LIMIT keeps MySQL from moving the condition into the UNION, where it loses its character set.
+ */
 static bool ask_server(
     struct charset *charset, const char *name, const struct sql_address *address, struct error *err)
 {
@@ -56,7 +59,8 @@ static bool ask_server(
 	        "w (n) AS (SELECT maxlen FROM information_schema.character_sets WHERE character_set_name = %s), "
 	        "c (n) AS (SELECT n FROM b "
 	        "UNION ALL SELECT x.n * 256 + y.n FROM w, b x, b y WHERE w.n > 1 AND x.n > 127 "
-	        "UNION ALL SELECT (%d * 256 + x.n) * 256 + y.n FROM w, b x, b y WHERE w.n > 2 AND x.n > 160) "
+	        "UNION ALL SELECT (%d * 256 + x.n) * 256 + y.n FROM w, b x, b y WHERE w.n > 2 AND x.n > 160 "
+	        "LIMIT 1000000) "
 	        "SELECT n, CONVERT(CHAR(n USING %s) USING utf8mb4) FROM c WHERE CHAR_LENGTH(CHAR(n USING %s)) = 1 "
 	        "AND CAST(CHAR(n USING %s) AS BINARY) = CHAR(n)",
 	        sql_literal(&arena, ENGINE_MYSQL, name), THIRD_PLANE, set, set, set);

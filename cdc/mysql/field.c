@@ -115,6 +115,9 @@ void field_set_default(
     struct field *field, struct literal preset, const struct ddl_session *session, struct arena *arena)
 {
 	struct column *column = &field->column;
+	/* Any later ALTER may round a FLOAT's default as SHOW CREATE TABLE does. */
+	struct ddl_session later = *session;
+	later.shown |= column->type.kind == TYPE_FLOAT;
 	column->preset = (struct value){ 0 };
 	column->native_default = NULL;
 	if (preset.kind == LITERAL_NOW)
@@ -124,7 +127,7 @@ void field_set_default(
 	else if (preset.kind == LITERAL_EXPRESSION && preset.text.len > 0)
 		column->native_default = preset.text.ptr;
 	field->vague_preset = preset.kind != LITERAL_NONE &&
-	    (preset.kind == LITERAL_NOW || !field_value_of(field, preset, session, &column->preset, arena));
+	    (preset.kind == LITERAL_NOW || !field_value_of(field, preset, &later, &column->preset, arena));
 }
 
 static const struct collation *collation_of_column(

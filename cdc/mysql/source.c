@@ -33,6 +33,7 @@ static void source_destroy(struct source *source)
 	source_disconnect(source);
 	server_free(&mysql->server);
 	lessons_free(&mysql->home.lessons);
+	map_free(&mysql->home.base_tables, NULL);
 	charsets_free(&mysql->home.charsets);
 	mysql_config_free(&mysql->home.config);
 	free(mysql);
@@ -80,12 +81,24 @@ static void warn_of_missing(struct mysql_source *mysql, const struct listing *li
 	mysql->has_warned = true;
 }
 
+static void remember_base_tables(struct mysql_source *mysql, const struct listing *listing)
+{
+	struct arena arena = { 0 };
+	map_free(&mysql->home.base_tables, NULL);
+	for (size_t i = 0; i < listing->count; i++) {
+		struct table_name name = { listing->items[i].table->database, listing->items[i].table->name };
+		map_put(&mysql->home.base_tables, table_key(&mysql->server, name, &arena), &mysql->home);
+	}
+	arena_free(&arena);
+}
+
 static bool source_describe(struct source *source, struct listing *listing, struct error *err)
 {
 	struct mysql_source *mysql = mysql_of(source);
 	struct table_rules rules = mysql_config_rules(&mysql->home.config, &mysql->server);
 	if (!connect_source(mysql, err) || !mysql_describe(mysql->sql, &rules, NULL, listing, err))
 		return false;
+	remember_base_tables(mysql, listing);
 	if (!mysql->has_warned)
 		warn_of_missing(mysql, listing);
 	return true;

@@ -16,6 +16,7 @@ struct window {
 struct stream_home {
 	struct mysql_config config;
 	struct charsets charsets;
+	struct map base_tables; /* the set of those, by table_key(), that were last listed or lost */
 	struct lessons lessons; /* the main stream's, which outlive it */
 	char lessons_server[SERVER_NAME_SIZE];
 };

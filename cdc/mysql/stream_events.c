@@ -59,21 +59,24 @@ static bool parse_logged(struct mysql_stream *stream, const struct log_event *ev
 		logged->server_default = server_collation_by_id(server, query->server_collation);
 	}
 	/* A statement that failed half way, or that may be about a temporary table of the same name. */
-	bool may_be_temporary = (event->flags & EVENT_USES_TEMPORARY) && logged->statement.kind != STATEMENT_DROP;
+	bool may_be_temporary = (event->flags & EVENT_USES_TEMPORARY) && logged->statement.kind != STATEMENT_DROP &&
+	    logged->statement.kind != STATEMENT_CREATE;
 	if (logged->statement.unclear == NULL && (query->error != 0 || may_be_temporary))
 		logged->statement.unclear = query->error ? "a statement on it failed part of the way"
 		                                         : "a statement on it used a temporary table";
 	return true;
 }
 
-/* A name of the job that is none of our tables may be a view of any of them. */
-static void take_written_text(struct mysql_stream *stream, const struct statement *statement)
+/* A name of the job that is not known as a table's may be a view of any of them. */
+static void take_written_text(struct mysql_stream *stream, const struct statement *statement, struct arena *arena)
 {
 	static const char reason[] = "a session with binlog_format other than ROW may have changed it";
 	bool names_ours = false;
 	for (size_t i = 0; i < statement->tables.count; i++) {
 		rows_lose(&stream->decoder, statement->tables.items[i], reason);
-		names_ours |= mysql_catalog_find(&stream->catalog, statement->tables.items[i]) != NULL;
+		names_ours |= mysql_catalog_find(&stream->catalog, statement->tables.items[i]) != NULL ||
+		    map_get(&stream->home->base_tables,
+		        table_key(&stream->binlog.server, statement->tables.items[i], arena)) != NULL;
 	}
 	for (size_t i = 0; !names_ours && i < statement->tables.count; i++) {
 		struct table_name name = statement->tables.items[i];
@@ -134,7 +137,7 @@ static bool take_query(struct mysql_stream *stream, const struct log_event *even
 	case STATEMENT_ROLLBACK_TO:
 		transaction_undo(&stream->transaction, statement->name, &stream->catalog, batch);
 		break;
-	case STATEMENT_WRITE: take_written_text(stream, statement); break;
+	case STATEMENT_WRITE: take_written_text(stream, statement, &logged.arena); break;
 	case STATEMENT_TRUNCATE: take_truncate(stream, statement, batch); break;
 	default: take_ddl(stream, &logged, batch, again);
 	}
@@ -203,6 +206,8 @@ static enum progress take_losses(
 	if (batch->changes.count > 0)
 		return PROGRESS_ENDS_BATCH;
 	rows_forget_maps(&stream->decoder);
+	for (size_t i = 0; i < losses->count; i++)
+		map_put(&stream->home->base_tables, losses->items[i].key, stream->home);
 	mysql_catalog_lose(&stream->catalog, losses, batch);
 	return pass_event(stream, batch, err);
 }
