@@ -13,7 +13,7 @@ struct evolution {
 	uint32_t last_id;
 	struct buf *held;
 	struct error *err;
-	bool forbidden;
+	bool failed;
 };
 
 static const char *kind_name(enum evolve_kind kind)
@@ -46,7 +46,7 @@ static void hold(struct evolution *e, enum evolve_kind kind, const char *name)
 static bool permits(struct evolution *e, enum evolve_kind kind, const char *name)
 {
 	bool allowed = false;
-	e->forbidden = e->forbidden || !evolve_allows(e->policy, kind, e->to, &allowed, e->err);
+	e->failed = e->failed || !evolve_allows(e->policy, kind, e->to, &allowed, e->err);
 	if (!allowed)
 		hold(e, kind, name);
 	return allowed;
@@ -129,6 +129,18 @@ static bool follows_drop(struct evolution *e, const struct column *column)
 	return false;
 }
 
+/* The shard's old rows have had the target's default in a column that it has only now gained. */
+static void check_fill(struct evolution *e, const struct column *column, const struct column *model)
+{
+	if (e->failed || !e->merged || e->policy->keeps_history || e->policy->mode == EVOLVE_IGNORE ||
+	    e->from == NULL || table_find_column_id(e->from, model->id) >= 0 ||
+	    value_equal(model->fill, column->preset))
+		return;
+	error_set(e->err, ERROR_AGAIN, "its new column \"%s\" has another default than in the merged target",
+	    model->name);
+	e->failed = true;
+}
+
 static void carry_column(struct evolution *e, size_t index)
 {
 	const struct column *old = &e->target->columns[index];
@@ -145,10 +157,12 @@ static void carry_column(struct evolution *e, size_t index)
 		else
 			model = namesake < 0 ? NULL : &e->to->columns[namesake];
 	}
-	if (model != NULL)
+	if (model != NULL) {
+		check_fill(e, old, model);
 		follow_type(e, column, model, in_key);
-	else if (was_fed)
+	} else if (was_fed) {
 		orphan(e, column);
+	}
 }
 
 static void add_column(struct evolution *e, const struct column *model)
@@ -258,7 +272,7 @@ struct table *evolve_table(const struct evolve_policy *policy, const struct tabl
 	bool commented = !text_equal(to->comment, from ? from->comment : target->comment);
 	if (!merged && !(commented && permits(&e, EVOLVE_TABLE_COMMENT, to->name)))
 		e.next->comment = arena_strdup(&e.next->arena, target->comment);
-	bool ok = !e.forbidden && remap_keys(&e, owner);
+	bool ok = !e.failed && remap_keys(&e, owner);
 	if (ok && !same_definition(e.next, target))
 		return e.next;
 	table_unref(e.next);

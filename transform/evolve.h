@@ -21,7 +21,8 @@ enum evolve_kind {
 /* Zero follows every change. */
 struct evolve_policy {
 	enum evolve_mode mode;
-	unsigned excluded; /* kinds */
+	unsigned excluded;  /* kinds */
+	bool keeps_history; /* the target holds changes, so its old rows are never out of date */
 };
 
 /*
@@ -29,7 +30,8 @@ struct evolve_policy {
  * that joins, or whose past is unknown. `merged` says that other tables feed it too. The result is a new
  * reference, named as `to`: `to` itself if the target simply follows, and `target` itself if nothing changes.
  * Its column ids continue those of `target`, unless it is `to` and `from` is NULL. What is held back is
- * added to `held`, in words. A change that the policy forbids is an ERROR_PERMANENT.
+ * added to `held`, in words. A change that the policy forbids is an ERROR_PERMANENT, and one that only a
+ * new copy can follow an ERROR_AGAIN.
  */
 struct table *evolve_table(const struct evolve_policy *policy, const struct table *target, const struct table *from,
     const struct table *to, bool merged, struct buf *held, struct error *err);

@@ -297,7 +297,8 @@ bool flink_read(struct job *job, struct slice text, const struct job_arguments *
 	if (root == NULL || !fill_variables(job, root, arguments->variables, err) || !read_blocks(&r, root) ||
 	    !read_pipeline(&r, arguments) || !read_policy(&r) || !add_steps(&r) || !add_source(&r) || !add_sink(&r))
 		return false;
-	r.path->sink->policy = r.policy;
+	r.path->sink->policy.mode = r.policy.mode;
+	r.path->sink->policy.excluded = r.policy.excluded;
 	const struct sink_ops *sink = r.path->sink->proto->ops;
 	warn_unused(&r, "primary-keys", !sink->keeps_history || job->settings.prints_as_flink);
 	warn_unused(&r, "partition-keys", sink->uses_partition_keys);

@@ -104,6 +104,7 @@ struct job_sink *job_add_sink(struct job *job, const struct sink_ops *ops, const
 	if ((added->proto = ops->configure(section, &job->settings, err)) == NULL)
 		return NULL;
 	added->proto->ops = ops;
+	added->policy.keeps_history = ops->keeps_history;
 	VEC_PUSH(&job->sinks, added);
 	return added;
 }

@@ -307,6 +307,7 @@ def test_shards_widen_and_empty_one_by_one(pipeline, source, target):
         [f"ALTER TABLE a {retype.format('n', 'bigint')}", f"INSERT INTO a VALUES (3, {2**40}, 'y')"],
         [f"ALTER TABLE b {retype.format('s', 'varchar(9)')}", "INSERT INTO b VALUES (4, 6, 'longer')"],
         ["TRUNCATE a", "INSERT INTO a VALUES (5, 7, 'z')"],
+        ["ALTER TABLE a ADD c int DEFAULT 1", "ALTER TABLE b ADD c int DEFAULT 2"],
     ):
         m.source.sql(*statements or ["SELECT 1"])
         m.once()
