@@ -326,6 +326,8 @@ bool layout_choose_key(struct jdbc_sink *sink, struct error *err);
 void layout_prepare(const struct jdbc_dest *dest, struct jdbc_sink *sink);
 /* Fits the instance to a table that it did not make, or says what that table lacks. */
 bool layout_heed_target(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err);
+/* For a copy into a target that stays: refuse the digits that its columns would round away. */
+bool layout_heed_precision(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err);
 bool layout_for_writing(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err);
 bool key_covers(const struct key *outer, const struct key *inner);
 

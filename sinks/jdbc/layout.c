@@ -175,6 +175,14 @@ static void follow_own_table(struct jdbc_sink *sink)
 		sink->written.columns[sink->written.count++] = (uint16_t)i;
 }
 
+static void limit_fraction(struct jdbc_column *column, const struct found_column *held)
+{
+	if (held != NULL && held->fraction >= 0) {
+		column->care |= CARE_FRACTION;
+		column->fraction = held->fraction;
+	}
+}
+
 static bool follow_found_table(
     struct jdbc_dest *dest, struct jdbc_sink *sink, const struct found *found, struct error *err)
 {
@@ -188,10 +196,7 @@ static bool follow_found_table(
 			error_hint(err, "Run: ALTER TABLE %s ADD %s %s", sink->full, column->quoted, column->type);
 			return wire_blame(dest, sink, err);
 		}
-		if (held->fraction >= 0) {
-			column->care |= CARE_FRACTION;
-			column->fraction = held->fraction;
-		}
+		limit_fraction(column, held);
 		if (held->array && column->source->type.kind == TYPE_ARRAY)
 			column->care |= CARE_JSON_ARRAY;
 		if (!held->generated)
@@ -214,6 +219,29 @@ bool layout_heed_target(struct jdbc_dest *dest, struct jdbc_sink *sink, struct e
 	struct found found;
 	start_rules(sink);
 	bool ok = catalog_inspect(dest, sink, &found, &arena, err) && follow_found_table(dest, sink, &found, err);
+	arena_free(&arena);
+	return ok;
+}
+
+static bool will_be_retyped(const struct jdbc_sink *sink, const struct column *column)
+{
+	for (const struct jdbc_sink *live = sink->proto->sinks; live != NULL; live = live->next) {
+		if (live == sink || live->retired || live->base.note == NULL || !text_equal(live->full, sink->full))
+			continue;
+		int old = table_find_column(live->base.table, column->name);
+		return old >= 0 && !type_equal(&live->base.table->columns[old].type, &column->type);
+	}
+	return false;
+}
+
+bool layout_heed_precision(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct found found;
+	bool ok = catalog_inspect(dest, sink, &found, &arena, err);
+	for (size_t i = 0; ok && i < sink->base.table->column_count; i++)
+		if (!will_be_retyped(sink, sink->columns[i].source))
+			limit_fraction(&sink->columns[i], found_column(sink, &found, sink->columns[i].name));
 	arena_free(&arena);
 	return ok;
 }

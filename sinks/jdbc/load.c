@@ -11,7 +11,7 @@ static bool admit(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *
 	if (!catalog_admit(dest, sink, sink->tenure_before, sink->load_flags & LOAD_ADDS, &admission, err))
 		return false;
 	if (sink->tenure_before != TENURE_NONE)
-		return true;
+		return admission.replaces_table || layout_heed_precision(dest, sink, err);
 	tenure_set(sink, admission.tenure);
 	return admission.replaces_table || layout_heed_target(dest, sink, err);
 }
