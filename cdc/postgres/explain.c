@@ -58,6 +58,14 @@ static bool is_surprise(const struct search *search, const struct candidate *can
 	    (candidate->was == NULL || strcmp(candidate->was->name, name) != 0);
 }
 
+/* A column can have gone from varchar to text, or an array of them, between the message and the poll. */
+static bool is_same_storage(uint32_t a, uint32_t b)
+{
+	enum { TEXT = 25, VARCHAR = 1043, TEXT_ARRAY = 1009, VARCHAR_ARRAY = 1015 };
+	uint32_t low = MIN(a, b), high = MAX(a, b);
+	return a == b || (low == TEXT && high == VARCHAR) || (low == TEXT_ARRAY && high == VARCHAR_ARRAY);
+}
+
 static bool may_end_at(const struct search *search, size_t at)
 {
 	for (; at < search->count; at++)
@@ -81,8 +89,8 @@ static void explore(struct search *search, size_t column, size_t at, int surpris
 	}
 	const struct candidate *candidate = &search->candidates[at];
 	const struct layout_column *seen = &layout->columns[column];
-	if (is_passing(candidate) || seen->type == candidate->type ||
-	    (candidate->was && seen->type == candidate->was->type)) {
+	if (is_passing(candidate) || is_same_storage(seen->type, candidate->type) ||
+	    (candidate->was && is_same_storage(seen->type, candidate->was->type))) {
 		search->trial[column] = at;
 		explore(search, column + 1, at + 1, surprises - is_surprise(search, candidate, seen->name));
 	}
