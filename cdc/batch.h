@@ -98,6 +98,15 @@ static inline struct value *batch_row(struct batch *batch, const struct table *t
 	return arena_alloc(&batch->arena, table->column_count * sizeof(struct value));
 }
 
+/* Adds an insert read from a snapshot, and returns its uninitialised row. */
+static inline struct value *batch_add_copied(struct batch *batch, const struct table *table)
+{
+	struct value *row = batch_row(batch, table);
+	VEC_PUSH(&batch->changes,
+	    (struct change){ .table = table, .after = row, .kind = CHANGE_INSERT, .flags = CHANGE_COPIED });
+	return row;
+}
+
 /* Takes references of its own, and copies `reason`. */
 void batch_add_event(struct batch *batch, enum table_event_kind kind, const struct table *old,
     const struct table *new, const char *reason);

@@ -1,6 +1,7 @@
 #include "cdc/source.h"
 
 #include "cdc/fake/fake.h"
+#include "cdc/jdbc/source.h"
 #include "cdc/mysql/source.h"
 #include "cdc/postgres/postgres.h"
 #include "cdc/values/values.h"
@@ -9,6 +10,7 @@ const struct source_ops *const source_plugins[] = {
 	&mysql_cdc_source,
 	&fake_source,
 	&postgres_source,
+	&jdbc_source_ops,
 	&values_source,
 	NULL,
 };

@@ -64,6 +64,9 @@ struct window window_union(struct window a, struct window b);
 
 /* snapshot_read.c */
 const char *snapshot_select(const struct table *table, const char *name, bool has_snapshots, struct arena *arena);
+/* A batch's worth of a SELECT that was started for a table without booleans. The Jdbc source uses these two. */
+bool snapshot_copy_rows(
+    struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err);
 bool snapshot_read_part(struct snapshot *base, size_t reader, size_t part, struct batch *batch, struct error *err);
 /* A task that ends any reader's transaction for which someone waits. */
 void snapshot_watch(void *snapshot);

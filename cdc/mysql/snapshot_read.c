@@ -27,7 +27,7 @@ const char *snapshot_select(const struct table *table, const char *name, bool ha
 		sql_add_name(&text, ENGINE_MYSQL, column->name);
 		if (kind == TYPE_FLOAT || kind == TYPE_DOUBLE)
 			buf_text(&text, "*1e0");
-		else if ((kind == TYPE_INTEGER || kind == TYPE_DECIMAL) &&
+		else if ((kind == TYPE_INTEGER || kind == TYPE_DECIMAL) && column->native != NULL &&
 		    (strstr(column->native, "zerofill") || strstr(column->native, "year")))
 			buf_text(&text, "+0");
 	}
@@ -72,13 +72,17 @@ static bool copy_row(void *arg, char *const *cells, const unsigned long *lengths
 {
 	struct row_copier *copier = arg;
 	const struct table *table = copier->table;
-	struct value *row = batch_row(copier->batch, table);
+	struct value *row = batch_add_copied(copier->batch, table);
 	for (size_t i = 0; i < table->column_count; i++)
 		row[i] = cells[i] ? copy_value(copier, &table->columns[i], (struct slice){ cells[i], lengths[i] })
 		                  : (struct value){ 0 };
-	VEC_PUSH(&copier->batch->changes,
-	    (struct change){ .table = table, .after = row, .kind = CHANGE_INSERT, .flags = CHANGE_COPIED });
 	return batch_size(copier->batch) < BATCH_BYTES;
+}
+
+bool snapshot_copy_rows(
+    struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err)
+{
+	return mysql_stream_rows(sql, copy_row, &(struct row_copier){ table, batch, NULL }, done, err);
 }
 
 static bool start_select(

@@ -22,24 +22,37 @@ enum {
 };
 
 #define HEAD_QUERY \
-	"SELECT " CLOCK_COLUMNS ", " STAMP("pg_enum") "," STAMP("pg_type WHERE oid >= 16384 AND typrelid = 0 AND " \
-	                                                        "typelem = 0") " + " STAMP("pg_class WHERE oid " \
-	                                                                                   ">= 16384 AND relkind " \
-	                                                                                   "= 'c'") " + " STAMP( \
-	    "pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid FROM pg_class WHERE oid >= 16384 AND relkind = " \
-	    "'c'))") "," \
-	             " hashtextextended(concat_ws(' ', p.xmin, d.description, " STAMP( \
-	                 "pg_auth_members") ", " STAMP("pg_namespace WHERE nspname !~ '^pg_'") ", " STAMP("pg_" \
-	                                                                                                  "public" \
-	                                                                                                  "ation_" \
-	                                                                                                  "namesp" \
-	                                                                                                  "ace") "," \
-	                                                                                                         "  (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user)), 0)," \
-	                                                                                                         " p.oid, d.description = '" PUBLICATION_MARK \
-	                                                                                                         "' AND pg_has_role(p.pubowner, 'USAGE'), p.puballtables," \
-	                                                                                                         " p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate, p.pubviaroot" \
-	                                                                                                         " FROM (SELECT) one LEFT JOIN pg_publication p ON p.pubname = $1 LEFT JOIN pg_description d" \
-	                                                                                                         "  ON d.objoid = p.oid AND d.classoid = 'pg_publication'::regclass"
+	"SELECT " CLOCK_COLUMNS ", " STAMP("pg_enum") "," STAMP( \
+	    "pg_type WHERE oid >= 16384 AND typrelid = 0 AND " \
+	    "typelem = 0") " + " STAMP("pg_class WHERE oid " \
+	                               ">= 16384 AND relkind " \
+	                               "= 'c'") " + " STAMP("pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid " \
+	                                                    "FROM pg_class WHERE oid >= 16384 AND relkind = " \
+	                                                    "'c'))") "," \
+	                                                             " hashtextextended(concat_ws(' ', p.xmin, " \
+	                                                             "d.description, " STAMP("pg_auth_members") ", " STAMP("pg_namespace WHERE nspname !~ '^pg_'") ", " STAMP( \
+	                                                                 "pg_" \
+	                                                                 "public" \
+	                                                                 "ation_" \
+	                                                                 "namesp" \
+	                                                                 "ace") "," \
+	                                                                        "  (SELECT rolsuper OR " \
+	                                                                        "rolbypassrls FROM pg_roles " \
+	                                                                        "WHERE rolname = current_user)), " \
+	                                                                        "0)," \
+	                                                                        " p.oid, d.description = " \
+	                                                                        "'" PUBLICATION_MARK \
+	                                                                        "' AND pg_has_role(p.pubowner, " \
+	                                                                        "'USAGE'), p.puballtables," \
+	                                                                        " p.pubinsert AND p.pubupdate " \
+	                                                                        "AND p.pubdelete AND " \
+	                                                                        "p.pubtruncate, p.pubviaroot" \
+	                                                                        " FROM (SELECT) one LEFT JOIN " \
+	                                                                        "pg_publication p ON p.pubname = " \
+	                                                                        "$1 LEFT JOIN pg_description d" \
+	                                                                        "  ON d.objoid = p.oid AND " \
+	                                                                        "d.classoid = " \
+	                                                                        "'pg_publication'::regclass"
 
 enum { L_OID, L_SCHEMA, L_NAME, L_PARENT, L_STAMP, L_PUBLISHED };
 

@@ -66,12 +66,9 @@ bool copy_text_read(struct sql *sql, const struct table *table, struct batch *ba
 			arena_adopt(&batch->arena, line = postgres_copy_keep(sql), data.len);
 		else
 			line = arena_copy(&batch->arena, data.ptr, data.len);
-		struct value *row = batch_row(batch, table);
-		if (!copy_text_parse(line, data.len, table, row))
+		if (!copy_text_parse(line, data.len, table, batch_add_copied(batch, table)))
 			return error_set(
 			    err, ERROR_TABLE, "COPY gave a row that does not fit table \"%s\"", table->path);
-		VEC_PUSH(&batch->changes,
-		    (struct change){ .table = table, .after = row, .kind = CHANGE_INSERT, .flags = CHANGE_COPIED });
 	}
 	batch->behind = true;
 	return task_yield(err);

@@ -247,6 +247,8 @@ struct pg_typed pg_types_resolve(struct pg_types *types, uint32_t oid, int32_t t
 	struct pg_typed typed = { .base_oid = oid, .is_users = oid >= FIRST_USER_OID };
 	struct recipe recipe = { .types = types };
 	typed.type = map_type(types, &typed.base_oid, typmod, arena);
+	const struct pg_type *base = FIND_OID(types, typed.base_oid);
+	typed.is_pseudo = base != NULL && base->class == 'p';
 	types->visit++;
 	add_type(&recipe, oid, 0);
 	if (recipe.setup.len > 0)

@@ -10,6 +10,7 @@ struct pg_typed {
 	struct type type;
 	uint32_t base_oid; /* beneath any domains, and an array's element */
 	bool is_users;     /* it can change while the table stays as it is */
+	bool is_pseudo;    /* such as record: a query can give it, but no column can have it */
 	const char *setup; /* as `native_setup`; NULL if it needs none */
 	/*
 	 * A word for each fact that decides how stored values print: each enum label, each composite's definition.
