@@ -212,10 +212,9 @@ static bool delete_by_join(
 	    wire_run(dest, sink, err,
 	        "CREATE TEMPORARY TABLE %s (st_agent_image binary(32) PRIMARY KEY, st_agent_count bigint);"
 	        "INSERT INTO %s SELECT %s, count(*) FROM %s t GROUP BY 1; DELETE FROM %s;"
-	        "INSERT INTO %s SELECT %s FROM (SELECT %s, row_number() OVER (PARTITION BY st_agent_image) - "
+	        "INSERT INTO %s SELECT %s FROM (SELECT %s, row_number() OVER (PARTITION BY st_agent_image) > "
 	        "st_agent_count "
-	        "AS st_agent_surplus FROM %s t STRAIGHT_JOIN %s ON st_agent_image = %s) f WHERE st_agent_surplus > "
-	        "0;"
+	        "AS st_agent_surplus FROM %s t STRAIGHT_JOIN %s ON st_agent_image = %s) f WHERE st_agent_surplus;"
 	        "USE %s; DELETE t FROM %s t STRAIGHT_JOIN %s ON st_agent_image = %s;"
 	        "INSERT INTO %s (%s) SELECT * FROM %s; DROP TEMPORARY TABLE %s, %s",
 	        counts, counts, image, stage, stage, stage, columns, buf_string(&names), into, counts, image,
