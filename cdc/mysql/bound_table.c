@@ -93,9 +93,9 @@ static bool bind_keys(
 static void notice_stray(
     struct row_decoder *decoder, struct bound_table *bound, struct table_name name, struct batch *batch)
 {
-	if (mysql_catalog_wants(decoder->catalog, name))
-		batch->survey |= !map_put(
-		    &decoder->strays, table_key(decoder->catalog->rules.server, name, &bound->arena), decoder);
+	const char *key = table_key(decoder->catalog->rules.server, name, &bound->arena);
+	if (map_get(decoder->listed, key) == NULL && mysql_catalog_wants(decoder->catalog, name))
+		batch->survey |= map_put(&decoder->strays, key, decoder) == NULL;
 }
 
 static bool bind_table(

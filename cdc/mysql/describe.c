@@ -4,7 +4,7 @@
 #include "cdc/mysql/lineage.h"
 #include "lib/mysql.h"
 
-enum { TABLES_PER_QUERY = 256 };
+enum { TABLES_PER_QUERY = 256, ERROR_TIMEOUT = 3024 };
 enum { ERROR_NO_DATABASE = 1049, ERROR_NO_TABLE = 1146, ERROR_DATABASE_DENIED = 1044, ERROR_TABLE_DENIED = 1142 };
 
 struct described {
@@ -122,8 +122,9 @@ static bool learn_labels(
 		    column, from, number, type->label_count);
 	else if (describer->reads_rows)
 		ok = sql_queryf(describer->sql, &rows, arena, err,
-		    "SELECT DISTINCT CAST(%s AS UNSIGNED), CONCAT(%s) FROM %s WHERE %s > 0 LIMIT 70000", column,
-		    column, from, column);
+		    "SELECT /*+ MAX_EXECUTION_TIME(30000) */ DISTINCT "
+		    "CAST(%s AS UNSIGNED), CONCAT(%s) FROM %s WHERE %s > 0 LIMIT 70000",
+		    column, column, from, column);
 	for (size_t i = 0; ok && i < rows.count; i++) {
 		const char *text = sql_cell(&rows, i, 1);
 		uint64_t left = text ? strtoull(sql_cell(&rows, i, 0), NULL, 10) : 0;
@@ -138,7 +139,7 @@ static bool learn_labels(
 		}
 	}
 	field->doubts = strchr(doubts, '?') ? doubts : NULL;
-	return ok || err->class == ERROR_PERMANENT;
+	return ok || err->class == ERROR_PERMANENT || describer->sql->code == ERROR_TIMEOUT;
 }
 
 static const char *define(struct describer *describer, struct described *table, const struct statement *statement,

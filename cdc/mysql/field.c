@@ -352,6 +352,7 @@ enum retype field_retype(const struct field *old, const struct field *new, const
 		return RETYPE_CHANGES;
 	if (a->kind == TYPE_INTEGER || a->kind == TYPE_DECIMAL)
 		return retype_number(old, new);
+
 	if (a->kind == TYPE_TIME || a->kind == TYPE_TIMESTAMP || a->kind == TYPE_INSTANT)
 		return by_scale(a, b, b->kind == a->kind);
 	return keeps_values(old, new, session) ? RETYPE_KEEPS : RETYPE_CHANGES;

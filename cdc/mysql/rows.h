@@ -8,10 +8,11 @@
 /* Does a table's copy hold the current transaction? */
 enum overlap { COPY_LACKS_IT, COPY_MAY_HOLD_IT, COPY_HOLDS_IT };
 
-/* Set the first four, and leave the rest zero. */
+/* Set the first five, and leave the rest zero. */
 struct row_decoder {
 	struct mysql_catalog *catalog;
 	struct charsets *charsets;
+	const struct map *listed; /* by table_key(): the tables that the agent has been told of */
 	enum overlap (*judge)(void *arg, const struct table *table); /* NULL unless a copy is followed */
 	void *judge_arg;
 

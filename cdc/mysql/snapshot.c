@@ -60,6 +60,7 @@ static void add_copied(struct mysql_snapshot *snapshot, struct table *table)
 	copied->name = quoted_table_name(arena, (struct table_name){ table->database, table->name });
 	copied->has_snapshots = definition_is_transactional(definition_load(table, &scratch));
 	copied->select = snapshot_select(table, copied->name, copied->has_snapshots, arena);
+	snapshot->buffers_results |= !copied->has_snapshots;
 	map_put(&snapshot->copied, table->path, copied);
 	VEC_PUSH(&snapshot->tables, table_ref(table));
 	arena_free(&scratch);

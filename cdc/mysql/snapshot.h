@@ -12,7 +12,8 @@ struct snapshot *mysql_snapshot_open(
 
 /* The rest is for the snapshot's own files. */
 
-enum { SNAPSHOT_PATIENCE_S = 600 };
+/* The longest silence. A table without snapshots is read whole before its first row comes. */
+enum { SNAPSHOT_PATIENCE_S = 45, BUFFERED_PATIENCE_S = 600 };
 
 struct copied_table {
 	struct table *table;
@@ -50,6 +51,7 @@ struct mysql_snapshot {
 	struct map copied; /* by path */
 	VEC(struct copied_part) parts;
 	size_t joint_parts_left;
+	bool buffers_results;
 	struct copy_reader readers[SNAPSHOT_MAX_READERS];
 	struct task *watcher;
 };

@@ -44,7 +44,8 @@ static bool connect_reader(struct mysql_snapshot *snapshot, struct copy_reader *
 	struct arena arena = { 0 };
 	struct sql_rows rows;
 	const char *variable = snapshot->server.engine == ENGINE_MARIADB ? "server_id" : "server_uuid";
-	reader->sql = server_connect(&snapshot->home->config.address, SNAPSHOT_PATIENCE_S, err);
+	reader->sql = server_connect(&snapshot->home->config.address,
+	    snapshot->buffers_results ? BUFFERED_PATIENCE_S : SNAPSHOT_PATIENCE_S, err);
 	bool ok = reader->sql != NULL && session_id(reader->sql, &reader->session, err) &&
 	    sql_queryf(reader->sql, &rows, &arena, err, "SELECT @@%s", variable) &&
 	    ((rows.count == 1 && text_equal(sql_cell(&rows, 0, 0), server_variable(&snapshot->server, variable))) ||

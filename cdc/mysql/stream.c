@@ -145,7 +145,9 @@ struct stream *mysql_stream_open(struct stream_home *home, const struct place *f
 	stream->catalog.closed = windows != NULL;
 	stream->catalog.from_the_past =
 	    !windows && config->startup != START_INITIAL && config->startup != START_SNAPSHOT;
-	stream->decoder = (struct row_decoder){ .catalog = &stream->catalog, .charsets = &home->charsets };
+	stream->decoder = (struct row_decoder){
+		.catalog = &stream->catalog, .charsets = &home->charsets, .listed = &home->base_tables
+	};
 	if (windows != NULL) {
 		stream->windows = *windows;
 		stream->decoder.judge = judge_overlap;

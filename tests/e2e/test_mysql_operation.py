@@ -7,6 +7,7 @@ import time
 
 import pytest
 from harness import PASSWORD, wait_until
+from harness.agent import PROGRAM
 from test_mysql_source import ENGINES, numbers
 
 pytestmark = pytest.mark.parametrize("engine", ENGINES)
@@ -65,7 +66,11 @@ def test_start_at_the_latest_a_time_and_the_earliest(mirror, engine):
     future = int(time.time()) + 3600
     m.source.sql("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)", "ALTER TABLE t ADD n INT")
     m.source.sql("FLUSH BINARY LOGS", "INSERT INTO t VALUES (2, 2)")
-    modes = {"latest": [], f"timestamp, startup.timestamp = {future}000": [], "timestamp, startup.timestamp = 1": [1, 2]}
+    modes = {
+        "latest": [],
+        f"timestamp, startup.timestamp = {future}000": [],
+        "timestamp, startup.timestamp = 1": [1, 2],
+    }
     for mode, expected in (modes | {"earliest": [1, 2]}).items():
         m.configure(source_options=f"stop.mode = latest, startup.mode = {mode}")
         m.command("run")
@@ -124,15 +129,35 @@ def test_a_stalled_copy_gives_way_to_an_alter(mirror, engine):
         "CREATE TABLE t (id INT PRIMARY KEY, filler TEXT)",
         f"INSERT INTO t SELECT i, REPEAT('f', 9000) FROM {numbers(5000)}",
     )
-    m.configure(env="read_limit.rows_per_second = 100")
-    m.start()
+    m.file.write_text(m.file.read_text().split("transform {")[0] + "sink { Console {} }")
     reading = "SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'cdc' AND info LIKE 'SELECT `id`%'"
-    m.wait_for(lambda: m.source.value(reading))
-    m.source.sql("SET lock_wait_timeout = 20", "ALTER TABLE t DROP filler")
-    m.wait_for(lambda: "gives way" in m.log)
-    m.stop()
-    m.configure()
+    with subprocess.Popen(
+        [PROGRAM, "run", m.file], env=m.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as stalled:
+        try:
+            wait_until(lambda: m.source.value(reading))
+            m.source.sql("SET lock_wait_timeout = 20", "ALTER TABLE t DROP filler")
+        finally:
+            stalled.terminate()
+            log = stalled.communicate()[1].decode()
+            print(log)
+        assert "gives way" in log
+
+
+def test_a_server_without_gtids_and_with_folded_names(mirror, lab, engine):
+    options = ["--lower-case-table-names=1", "--binlog-row-metadata=FULL"] if engine == "mariadb" else []
+    server = lab.server(engine, "source-plain", options or ["--gtid-mode=OFF", "--binlog-row-image=MINIMAL"])
+    m = mirror(server, "sqlite")
+    m.source.sql("CREATE TABLE Bag (N INT)", "CREATE TABLE Keyed (id INT PRIMARY KEY, n INT, m INT DEFAULT 3)")
+    with writers(
+        m, 3, "INSERT INTO Bag VALUES (1)", "INSERT INTO Keyed (id) VALUES ({n} % 5) ON DUPLICATE KEY UPDATE n = {n}"
+    ):
+        m.once()
+    m.source.sql("ALTER TABLE Bag ADD Later INT DEFAULT 1", "RENAME TABLE Bag TO Sack", "DELETE FROM Sack LIMIT 1")
+    seen = len(m.log)
     m.sync()
+    assert "copying" not in m.log[seen:]
+    lab.discard(server)
 
 
 def test_check_names_each_setting_and_grant(mirror, engine):
@@ -165,7 +190,9 @@ def certificates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
     for name, more in {"ca": "", "stranger": "", "localhost": signed, "client": signed}.items():
-        request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
+        request = (
+            f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
+        )
         subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
     return folder
 

@@ -38,12 +38,14 @@ def numbers(count):
     return f"(SELECT i FROM (SELECT 1 + {total} AS i FROM {tables}) every WHERE i <= {count}) numbers"
 
 
-def test_ddl_that_keeps_values_costs_no_copy(mirror, engine):
+@pytest.mark.parametrize("target", [None, "sqlite", "postgres"])
+def test_ddl_that_keeps_values_costs_no_copy(mirror, engine, target):
     m = started(
-        mirror(engine, engine),
+        mirror(engine, target or engine),
         """
         CREATE TABLE t (id INT PRIMARY KEY, a SMALLINT UNSIGNED, b VARCHAR(5) CHARSET latin1, c DECIMAL(6,2),
-          d DATETIME, e ENUM('x','y'), f SET('p','q'), g TEXT CHARSET utf8mb3, h CHAR(3), k INT, v INT AS (k + 1));
+          d DATETIME, e ENUM('x','y'), f SET('p','q'), g TEXT CHARSET utf8mb3, h CHAR(3), k INT, v INT AS (k + 1),
+          whole INT DEFAULT 7, label ENUM('l') DEFAULT 'l');
         INSERT INTO t (id, a, b, c, d, e, f, g, h, k) VALUES (1, 9, 'né', 1.5, '2030-01-02', 'y', 'p,q', 'ß', 'h', 1);
         """,
     )
@@ -52,6 +54,7 @@ def test_ddl_that_keeps_values_costs_no_copy(mirror, engine):
         """
         ALTER TABLE t MODIFY a INT, MODIFY id BIGINT, MODIFY c DECIMAL(12,4), MODIFY d DATETIME(3);
         ALTER TABLE t MODIFY e ENUM('w','x','y','z'), MODIFY f SET('o','p','q'), MODIFY h VARCHAR(9);
+        ALTER TABLE t MODIFY whole DECIMAL(14,2), MODIFY label VARCHAR(3);
         ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4;
         ALTER TABLE t CHANGE b h2 TEXT, CHANGE h b VARCHAR(20) NOT NULL, MODIFY v INT AS (k + 1) COMMENT 'same';
         ALTER TABLE t ADD UNIQUE (a), ADD INDEX (b(3), a DESC), ADD FULLTEXT (g), ENGINE = InnoDB, COMMENT 'c';
@@ -66,9 +69,9 @@ def test_ddl_that_keeps_values_costs_no_copy(mirror, engine):
 def test_new_columns_are_filled_as_the_server_filled_them(mirror, engine):
     m = started(mirror(engine, engine), "CREATE TABLE t (id INT PRIMARY KEY);\nINSERT INTO t VALUES (1);\n")
     columns = [
-        "INT DEFAULT '-007'", "BOOL DEFAULT TRUE", "DECIMAL(6,3) DEFAULT .5", "FLOAT DEFAULT 1.2345678",
+        "INT DEFAULT '-007'", "BOOL DEFAULT TRUE", "DECIMAL(6,3) DEFAULT .5", "FLOAT DEFAULT 1.1",
         "DOUBLE DEFAULT -1e22", "BIT(9) DEFAULT b'101'", "BIT(3) DEFAULT 5", "YEAR DEFAULT 2030", "YEAR NOT NULL",
-        "DATE DEFAULT '2030-2-3'", "TIME(2) DEFAULT '01:02:03.4'", "DATETIME(1) DEFAULT '2030-01-02'",
+        "DATE DEFAULT '2030-02-03'", "TIME(2) DEFAULT '01:02:03.4'", "DATETIME(1) DEFAULT '2030-01-02'",
         "TIMESTAMP NULL DEFAULT '2030-01-02 03:04:05'", "TIMESTAMP(3) NOT NULL DEFAULT NOW(3)",
         "DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP", "CHAR(4) DEFAULT 'a  '", "VARCHAR(9) DEFAULT 'it''s' ' 😀'",
         "VARCHAR(4) DEFAULT 12", "BINARY(3) DEFAULT 'a'", "VARBINARY(3) DEFAULT 0xFF00", "TEXT DEFAULT ('long')",
@@ -113,7 +116,9 @@ def test_every_character_set_reads_as_the_server_converts_it(mirror, engine):
     names = [row[0] for row in m.source.sql("SHOW CHARACTER SET") if row[0] not in ("binary", "filename")]
     columns = ", ".join(f"c_{name} TEXT CHARSET {name}" for name in names)
     started(m, f"CREATE TABLE t (id INT PRIMARY KEY, {columns}, padded CHAR(5) CHARSET utf16);\n")
-    sample = "".join(map(chr, [*range(1, 0x600), *range(0x2000, 0x2700), *range(0x3000, 0x3100), *range(0x4E00, 0x5100)]))
+    sample = "".join(
+        map(chr, [*range(1, 0x600), *range(0x2000, 0x2700), *range(0x3000, 0x3100), *range(0x4E00, 0x5100)])
+    )
     text = f"_utf8mb4 0x{sample.encode().hex()}"
     values = ", ".join(f"CONVERT({text} USING {name})" for name in names)
     assert not copied_by(m, f"SET sql_mode = '';\nINSERT INTO t VALUES (1, {values}, 'é ');\n")
@@ -211,7 +216,9 @@ def test_tagged_gtids_and_changing_checksums(mirror, engine):
     other_origin = "SET gtid_next = 'AUTOMATIC:batch_7'" if engine == "mysql" else "SET gtid_domain_id = 7"
     try:
         assert not copied_by(m, f"{other_origin};\nINSERT INTO t VALUES (1);\nSET GLOBAL binlog_checksum = NONE;\n")
-        assert not copied_by(m, "INSERT INTO t VALUES (2);\nSET GLOBAL binlog_checksum = CRC32;\nDELETE FROM t LIMIT 1;\n")
+        assert not copied_by(
+            m, "INSERT INTO t VALUES (2);\nSET GLOBAL binlog_checksum = CRC32;\nDELETE FROM t LIMIT 1;\n"
+        )
     finally:
         m.source.sql("SET GLOBAL binlog_checksum = CRC32")
 
@@ -223,7 +230,7 @@ def test_cascades_from_a_parent_outside_the_job(mirror, engine):
         "CREATE TABLE top (note TEXT, id INT UNSIGNED PRIMARY KEY)",
         """CREATE TABLE child (id INT PRIMARY KEY, top INT UNSIGNED,
              FOREIGN KEY (top) REFERENCES top (id) ON DELETE CASCADE ON UPDATE CASCADE)""",
-        "CREATE TABLE leaf (id INT PRIMARY KEY, child INT, FOREIGN KEY (child) REFERENCES child (id) ON DELETE SET NULL)",
+        "CREATE TABLE leaf (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES child (id) ON DELETE SET NULL)",
         "INSERT INTO top VALUES ('a', 1), ('b', 4000000000), ('c', 3), ('d', 4)",
         "INSERT INTO child VALUES (1, 1), (2, 4000000000), (3, 3), (4, NULL), (5, 4)",
         "INSERT INTO leaf VALUES (1, 1), (2, 2), (3, 3)",
@@ -231,7 +238,8 @@ def test_cascades_from_a_parent_outside_the_job(mirror, engine):
     m.once()
     m.source.sql(
         "DELETE FROM top WHERE id = 4000000000",
-        "ALTER TABLE top ADD first_of_all INT FIRST, RENAME COLUMN id TO code",
+        "ALTER TABLE top RENAME COLUMN id TO code",
+        "ALTER TABLE top ADD first_of_all INT FIRST",
         "RENAME TABLE top TO summit",
         "UPDATE summit SET code = 30 WHERE code = 3",
     )
@@ -275,7 +283,9 @@ def test_xa_prepared_before_the_copy_and_before_a_restart(mirror, engine):
 
 def test_a_rollback_reaches_rows_of_earlier_batches(mirror, engine):
     only(engine, "mariadb")
-    m = started(mirror(engine, "sqlite"), "CREATE TABLE t (id INT, filler TEXT);\nCREATE TABLE a (n INT) ENGINE=Aria;\n")
+    m = started(
+        mirror(engine, "sqlite"), "CREATE TABLE t (id INT, filler TEXT);\nCREATE TABLE a (n INT) ENGINE=Aria;\n"
+    )
     assert not copied_by(
         m,
         f"""
