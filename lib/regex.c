@@ -14,7 +14,7 @@ static uint32_t pcre_options(unsigned flags)
 	return PCRE2_UTF | PCRE2_MATCH_INVALID_UTF |
 	    (flags & REGEX_WHOLE ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0) |
 	    (flags & REGEX_ANY_CASE ? PCRE2_CASELESS : 0) | (flags & REGEX_DOT_ALL ? PCRE2_DOTALL : 0) |
-	    (flags & REGEX_MULTILINE ? PCRE2_MULTILINE : 0);
+	    (flags & REGEX_MULTILINE ? PCRE2_MULTILINE : 0) | (flags & REGEX_LITERAL ? PCRE2_LITERAL : 0);
 }
 
 struct regex *regex_compile(struct slice pattern, unsigned flags, struct error *err)
@@ -54,6 +54,17 @@ bool regex_find(struct regex *regex, struct slice text, size_t from)
 	if (found == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter backtracks on the heap */
 		found = pcre2_match(regex->code, subject, text.len, from, PCRE2_NO_JIT, regex->match, NULL);
 	return found > 0;
+}
+
+bool regex_next(struct regex *regex, struct slice text, size_t *from)
+{
+	if (*from > text.len || !regex_find(regex, text, *from))
+		return false;
+	const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(regex->match);
+	*from = bounds[1] + (bounds[0] == bounds[1]);
+	while (*from < text.len && (text.ptr[*from] & 0xC0) == 0x80)
+		++*from;
+	return true;
 }
 
 size_t regex_group_count(const struct regex *regex)

@@ -126,14 +126,7 @@ static bool check_flink_like(struct expr *call)
 /* Finds the next match at or after `*from`, and moves that past it. */
 static bool next_match(struct expr *call, size_t *from)
 {
-	struct slice text = call->values[0].text;
-	if (*from > text.len || !regex_find(call->regex, text, *from))
-		return false;
-	struct slice match = regex_group(call->regex, 0);
-	*from = (size_t)(match.ptr - text.ptr) + match.len + (match.len == 0);
-	while (*from < text.len && (text.ptr[*from] & 0xC0) == 0x80)
-		++*from;
-	return true;
+	return regex_next(call->regex, call->values[0].text, from);
 }
 
 static bool give_group(struct expr *call, int64_t group, struct datum *out)
