@@ -105,6 +105,19 @@ static void add_value(struct buf *out, enum name name, const struct table *table
 	arena_free(&scratch);
 }
 
+bool placeholder_value(const struct placeholder *found, const struct table *table, struct buf *out)
+{
+	enum name name = name_of(found->name);
+	size_t start = out->len;
+	if (name == NO_NAME)
+		return false;
+	add_value(out, name, table);
+	if (out->len > start)
+		return true;
+	buf_add(out, found->fallback.ptr, found->fallback.len);
+	return found->fallback.ptr != NULL;
+}
+
 struct rendering {
 	const struct table *table;
 	enum name lacking; /* one that was left as written */
@@ -113,17 +126,10 @@ struct rendering {
 static bool replace_name(void *arg, const struct placeholder *found, struct buf *out)
 {
 	struct rendering *rendering = arg;
-	enum name name = name_of(found->name);
-	size_t start = out->len;
-	if (name == NO_NAME)
-		return false;
-	add_value(out, name, rendering->table);
-	if (out->len > start)
-		return true;
-	if (found->fallback.ptr == NULL)
-		rendering->lacking = name;
-	buf_add(out, found->fallback.ptr, found->fallback.len);
-	return found->fallback.ptr != NULL;
+	bool replaced = placeholder_value(found, rendering->table, out);
+	if (!replaced && placeholder_is_name(found->name))
+		rendering->lacking = name_of(found->name);
+	return replaced;
 }
 
 /* The name in a list such as ["${primary_key}"], or NO_NAME. */

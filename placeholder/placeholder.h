@@ -32,6 +32,9 @@ struct placeholder {
 /* The first ${name} or ${name:default} in `text`. */
 bool placeholder_find(const char *text, struct placeholder *found);
 
+/* Adds what one of the eight stands for. False for any other, and for one that is lacking and has no default. */
+bool placeholder_value(const struct placeholder *found, const struct table *table, struct buf *out);
+
 /* Adds the value to `out`, or returns false to leave the placeholder as it is written. */
 typedef bool placeholder_fn(void *arg, const struct placeholder *found, struct buf *out);
 /* Adds `text` to `out` in one pass: what is put in is not read again. */

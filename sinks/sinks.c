@@ -4,11 +4,14 @@
 #include "sinks/console.h"
 #include "sinks/jdbc/jdbc.h"
 #include "sinks/values/values.h"
+#include "sinks/file/file_sinks.h"
 
 const struct sink_ops *const sink_plugins[] = {
 	&jdbc_sink_ops,
 	&console_sink,
 	&assert_sink,
 	&values_sink,
+	&local_file_sink,
+	&csv_sink,
 	NULL,
 };

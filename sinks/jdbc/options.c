@@ -1,13 +1,10 @@
 /* From a job file's section to a prototype, and from that to an instance. No I/O. */
 #include "sinks/jdbc/jdbc.h"
+#include "sinks/save_mode.h"
 
 #include <ctype.h>
 #include <utlist.h>
 
-static const char *const schema_modes[] = { "CREATE_SCHEMA_WHEN_NOT_EXIST", "RECREATE_SCHEMA",
-	"ERROR_WHEN_SCHEMA_NOT_EXIST", "IGNORE", NULL };
-static const char *const data_modes[] = { "APPEND_DATA", "DROP_DATA", "ERROR_WHEN_DATA_EXISTS", "CUSTOM_PROCESSING",
-	NULL };
 static const char *const letter_cases[] = { "ORIGINAL", "UPPERCASE", "LOWERCASE", NULL };
 
 #define FIELD(option, field, kind) .name = (option), .offset = offsetof(struct jdbc_config, field), .type = (kind)
@@ -27,8 +24,8 @@ const struct option_spec jdbc_options[] = {
 	{ FIELD("enable_upsert", enable_upsert, OPTION_BOOL), .preset = "true" },
 	{ FIELD("support_upsert_by_insert_only", insert_only, OPTION_BOOL) },
 	{ FIELD("field_ide", letter_case, OPTION_ENUM), .choices = letter_cases },
-	{ FIELD("schema_save_mode", schema_mode, OPTION_ENUM), .choices = schema_modes },
-	{ FIELD("data_save_mode", data_mode, OPTION_ENUM), .choices = data_modes },
+	{ FIELD("schema_save_mode", schema_mode, OPTION_ENUM), .choices = schema_save_modes },
+	{ FIELD("data_save_mode", data_mode, OPTION_ENUM), .choices = data_save_modes },
 	{ FIELD("custom_sql", custom_sql, OPTION_STRING) },
 	{ FIELD("create_index", create_index, OPTION_BOOL), .preset = "true" },
 	{ FIELD("drop_tables", drop_tables, OPTION_BOOL) },
