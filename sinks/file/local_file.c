@@ -2,7 +2,7 @@
 #include "lib/encode.h"
 #include "lib/log.h"
 #include "placeholder/placeholder.h"
-#include "sinks/file/charset.h"
+#include "sinks/file/encoding.h"
 #include "sinks/file/file_sinks.h"
 #include "sinks/file/folder_mode.h"
 #include "sinks/file/safe_path.h"
@@ -59,7 +59,7 @@ struct local {
 	struct file_proto files;
 	struct config config;
 	struct delimited format;
-	struct charset *charset;
+	struct encoding *encoding;
 	struct zone *zone;
 	int64_t began_ms;
 	uint64_t random;
@@ -178,7 +178,7 @@ static bool add_row(struct writer *writer, struct local_table *t, const struct v
 		json_row(out, table, t->columns, row, &writer->scratch);
 	else
 		delimited_row(out, &local->format, table, t->columns, row, &writer->scratch);
-	if (local->charset != NULL && !charset_convert(local->charset, out, start, first)) {
+	if (local->encoding != NULL && !encoding_convert(local->encoding, out, start, first)) {
 		error_set(err, ERROR_TABLE, "a row of \"%s\" cannot be written in %s", table->path,
 		    local->config.encoding);
 		return error_hint(err, "Choose an encoding that has every character, such as UTF-8.");
@@ -222,7 +222,7 @@ static void local_destroy(struct sink_proto *proto)
 {
 	struct local *local = container_of(proto, struct local, files.base);
 	file_proto_free(&local->files);
-	charset_free(local->charset);
+	encoding_free(local->encoding);
 	buf_free(&local->folder);
 	free(local);
 }
@@ -237,7 +237,7 @@ static struct sink_proto *local_configure(
 	bool ok = options_read(local_options, section, config, &local->files.arena, err);
 	if (config->between == NULL)
 		config->between = config->type == FILE_CSV ? "," : "\x01";
-	if (!ok || !check_config(config, section, err) || !charset_open(&local->charset, config->encoding, err) ||
+	if (!ok || !check_config(config, section, err) || !encoding_open(&local->encoding, config->encoding, err) ||
 	    (local->zone = zone_find(settings->zone, err)) == NULL) {
 		local_destroy(&local->files.base);
 		return NULL;
