@@ -47,6 +47,7 @@ struct sink {
 struct destination {
 	const struct sink_ops *ops;
 	struct sink *culprit; /* of the last ERROR_TABLE */
+	bool lost; /* with an ERROR_AGAIN: the target of `culprit` cannot go on, and must be copied again */
 };
 
 enum reshape_kind {

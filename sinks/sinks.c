@@ -5,6 +5,7 @@
 #include "sinks/jdbc/jdbc.h"
 #include "sinks/values/values.h"
 #include "sinks/file/file_sinks.h"
+#include "sinks/clickhouse/clickhouse.h"
 
 const struct sink_ops *const sink_plugins[] = {
 	&jdbc_sink_ops,
@@ -13,5 +14,6 @@ const struct sink_ops *const sink_plugins[] = {
 	&values_sink,
 	&local_file_sink,
 	&csv_sink,
+	&clickhouse_sink,
 	NULL,
 };

@@ -18,7 +18,7 @@ struct destination *desk_destination(struct desk *desk, const struct outlet *out
 
 bool desk_blame(struct desk *desk, const struct destination *dest, const struct error *err)
 {
-	if (err->class == ERROR_TABLE)
+	if (err->class == ERROR_TABLE || dest->lost)
 		desk->failed_target = mirror_find_instance(desk->mirror, dest->culprit);
 	return false;
 }
