@@ -19,9 +19,10 @@ PKG_CHECK_MODULES([HIREDIS_SSL], [hiredis_ssl],
 
 AC_ARG_WITH([mysql],
 	[AS_HELP_STRING([--with-mysql=PREFIX], [use Oracle's libmysqlclient from PREFIX, not the system's client library])])
+dnl The prefix may bring an OpenSSL of its own, which the whole program must then use.
 AS_IF([test -n "$with_mysql" && test "$with_mysql" != yes],
 	[MYSQL_CFLAGS="-isystem $with_mysql/include/mysql -idirafter $with_mysql/include"
-	 MYSQL_LIBS="$with_mysql/lib/libmysqlclient.so -Wl,-rpath,$with_mysql/lib"],
+	 MYSQL_LIBS="-L$with_mysql/lib -lmysqlclient -Wl,-rpath,$with_mysql/lib"],
 	[PKG_CHECK_MODULES([MYSQL], [mysqlclient], [], [PKG_CHECK_MODULES([MYSQL], [libmariadb])])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, make check cannot build the unit tests])])
