@@ -1,5 +1,6 @@
 #include "agent/job/wiring.h"
 
+#include "agent/job/union.h"
 #include "lib/log.h"
 
 enum { MAX_PATHS = 10000 }; /* forks that join again multiply them */
@@ -7,8 +8,7 @@ enum { MAX_PATHS = 10000 }; /* forks that join again multiply them */
 struct wiring {
 	struct job *job;
 	const struct plugin *plugins, *end;
-	VEC(const struct plugin *) trail; /* from a sink towards its sources */
-	bool *used;
+	enum visit { UNVISITED, VISITING, VISITED } * visits;
 	struct error *err;
 };
 
@@ -93,36 +93,53 @@ static bool check_names(const struct wiring *w, const struct plugin *plugin)
 	return true;
 }
 
-static bool add_path(struct wiring *w, const struct plugin *source)
+static bool walk_back(struct wiring *w, const struct plugin *plugin);
+
+/* Adds a path for each way to the plugin's inputs. */
+static bool walk_inputs(struct wiring *w, const struct plugin *plugin)
 {
-	struct job_path path = { .source = source->source, .sink = w->trail.items[0]->sink };
-	if (w->job->paths.count == MAX_PATHS)
-		return node_error(
-		    source->section, w->err, "more than %d ways lead from sources to sinks", MAX_PATHS);
-	for (size_t i = w->trail.count - 1; i > 0; i--)
-		VEC_PUSH(&path.steps, w->trail.items[i]->step);
-	VEC_PUSH(&w->job->paths, path);
+	struct job *job = w->job;
+	struct job_step *rename = NULL;
+	size_t first = job->paths.count;
+	for (size_t i = 0; i < plugin->inputs.count; i++) {
+		size_t start = job->paths.count;
+		if (!walk_back(w, find_producer(w, plugin->inputs.items[i])) ||
+		    (i == 1 && !union_step(job, &job->paths.items[first], &rename, w->err)))
+			return false;
+		for (size_t j = start; rename != NULL && j < job->paths.count; j++)
+			if (union_applies(&job->paths.items[j]))
+				VEC_PUSH(&job->paths.items[j].steps, rename);
+	}
 	return true;
 }
 
+/* Adds a path for each way to the plugin, with the steps up to and with its own. */
 static bool walk_back(struct wiring *w, const struct plugin *plugin)
 {
-	bool ok = true;
-	w->used[plugin - w->plugins] = true;
-	if (plugin->role == ROLE_SOURCE)
-		return add_path(w, plugin);
-	VEC_FOREACH (passed, &w->trail) {
-		if (*passed == plugin) {
-			node_error(plugin->section, w->err, "the output \"%s\" leads back to its own transform",
-			    plugin->output);
-			return error_hint(w->err, "Rows must flow one way, from a source to a sink.");
-		}
+	struct job *job = w->job;
+	size_t first = job->paths.count;
+	enum visit *visit = &w->visits[plugin - w->plugins];
+	if (*visit == VISITING) {
+		node_error(
+		    plugin->section, w->err, "the output \"%s\" leads back to its own transform", plugin->output);
+		return error_hint(w->err, "Rows must flow one way, from a source to a sink.");
 	}
-	VEC_PUSH(&w->trail, plugin);
-	for (size_t i = 0; ok && i < plugin->inputs.count; i++)
-		ok = walk_back(w, find_producer(w, plugin->inputs.items[i]));
-	w->trail.count--;
-	return ok;
+	if (first == MAX_PATHS)
+		return node_error(
+		    plugin->section, w->err, "more than %d ways lead from sources to sinks", MAX_PATHS);
+	*visit = VISITING;
+	if (plugin->role == ROLE_SOURCE)
+		VEC_PUSH(&job->paths, (struct job_path){ .source = plugin->source });
+	else if (!walk_inputs(w, plugin))
+		return false;
+	for (struct job_path *path = job->paths.items + first; path < job->paths.items + job->paths.count; path++) {
+		if (plugin->role == ROLE_TRANSFORM)
+			VEC_PUSH(&path->steps, plugin->step);
+		else if (plugin->role == ROLE_SINK)
+			path->sink = plugin->sink;
+	}
+	*visit = VISITED;
+	return true;
 }
 
 static bool connect_named(struct wiring *w)
@@ -134,7 +151,7 @@ static bool connect_named(struct wiring *w)
 		if (plugin->role == ROLE_SINK && !walk_back(w, plugin))
 			return false;
 	for (const struct plugin *plugin = w->end; plugin-- > w->plugins;) {
-		if (!w->used[plugin - w->plugins]) {
+		if (w->visits[plugin - w->plugins] == UNVISITED) {
 			node_error(plugin->section, w->err, "the output \"%s\" reaches no sink", plugin->output);
 			return error_hint(w->err, "Name it in a plugin_input, or remove this plugin.");
 		}
@@ -148,9 +165,7 @@ bool wiring_connect(struct job *job, const struct plugin *plugins, size_t count,
 		connect_simple(job, &plugins[0], count == 3 ? &plugins[1] : NULL, &plugins[count - 1]);
 		return true;
 	}
-	struct wiring w = { job, plugins, plugins + count, .used = ARENA_NEW(&job->arena, bool, count),
+	struct wiring w = { job, plugins, plugins + count, .visits = ARENA_NEW(&job->arena, enum visit, count),
 		.err = err };
-	bool ok = connect_named(&w);
-	VEC_FREE(&w.trail);
-	return ok;
+	return connect_named(&w);
 }
