@@ -40,7 +40,9 @@ class Clickhouse(Server):
         answer = b""
         for statement in statements:
             try:
-                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, statement.encode(), 60) as r:
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    url, statement.encode(), 60
+                ) as r:
                     answer = r.read()
             except urllib.error.HTTPError as error:
                 raise ClickhouseError(error.read().decode(errors="replace")) from None
