@@ -127,7 +127,9 @@ static bool open_stream(struct query *query, const char *select, struct arena *s
 	if (needs_wrapping(query->table))
 		select =
 		    snapshot_select(query->table, arena_printf(scratch, "(%s\n) wrapped", select), true, scratch);
-	return mysql_stream_start(query->sql, slice_of(select), &columns, err) &&
+	/* A slow sink must not make the server hang up. */
+	return sql_run(query->sql, SLICE("SET net_write_timeout = 2000000"), err) &&
+	    mysql_stream_start(query->sql, slice_of(select), &columns, err) &&
 	    (columns == query->table->column_count || error_set(err, ERROR_PERMANENT, "its columns have changed"));
 }
 

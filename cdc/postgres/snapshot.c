@@ -203,7 +203,7 @@ static struct stream *snapshot_follow(struct snapshot *base, struct error *err)
 			VEC_PUSH(&tables, listed->table);
 	position_at(&base->exact, &pg->history, pg->position, pg->time_ms);
 	struct stream_start start = { pg->exporter, pg->slot, pg->history, pg->position, pg->time_ms, &tables,
-		pg->catalog, NULL };
+		pg->catalog, NULL, NULL };
 	pg->exporter = NULL;
 	struct stream *stream = pg_stream_open(&start, err);
 	VEC_FREE(&tables);

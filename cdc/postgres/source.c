@@ -3,6 +3,7 @@
 #include "cdc/postgres/publication.h"
 #include "cdc/postgres/snapshot.h"
 #include "cdc/postgres/stream.h"
+#include "lib/log.h"
 
 enum { PATIENCE_MS = 60000 };
 
@@ -12,6 +13,7 @@ struct pg_source {
 	struct catalog catalog;
 	struct hindsight hindsight;
 	uint64_t head_generation; /* of the catalog, at the last head() */
+	bool has_streamed;
 };
 
 static struct pg_source *pg_of(struct source *source)
@@ -19,9 +21,25 @@ static struct pg_source *pg_of(struct source *source)
 	return container_of(source, struct pg_source, source);
 }
 
+static bool remove_all(struct source *source, struct error *err)
+{
+	struct catalog *catalog = &pg_of(source)->catalog;
+	const char *name = catalog->config->slot;
+	struct slot slot;
+	struct sql *sql = catalog_poll(catalog, err) ? catalog_enter(catalog, err) : NULL;
+	return sql != NULL &&
+	    catalog_leave(catalog,
+	        slot_read(sql, name, &slot, err) && (!slot.exists || slot.foreign || slot_drop(sql, name, err))) &&
+	    publication_drop(catalog, err);
+}
+
+/* A job that only copies may never run again, so it leaves no slot to fill the disk. */
 static void destroy(struct source *source)
 {
 	struct pg_source *pg = pg_of(source);
+	struct error err;
+	if (source->bounded && pg->has_streamed && !remove_all(source, &err))
+		log_error(LEVEL_WARNING, &err);
 	catalog_free(&pg->catalog);
 	hindsight_free(&pg->hindsight);
 	pg_config_free(&pg->config);
@@ -138,6 +156,16 @@ static bool has_publication(const struct pg_source *pg, struct error *err)
 	return error_hint(err, "Run \"st-agent resync JOB --all\" to copy every table again.");
 }
 
+/* The next run of a job that only copies makes a new slot, and so must copy every table again. */
+static bool renew_slot(struct pg_source *pg, struct stream_start *start, struct position *fresh, struct error *err)
+{
+	struct slot slot;
+	if (!slot_read(start->sql, start->slot, &slot, err) || (!slot.exists && !begin(&pg->source, fresh, err)))
+		return false;
+	start->all_lost = slot.exists ? NULL : "each run of this job copies it";
+	return true;
+}
+
 static struct stream *stream_open(
     struct source *source, const struct position *from, const struct tables *tables, struct error *err)
 {
@@ -145,8 +173,6 @@ static struct stream *stream_open(
 	struct stream_start start = {
 		.sql = pg_connect(&pg->config.address, POSTGRES_REPLICATION, err),
 		.slot = pg->config.slot,
-		.from = position_lsn(from),
-		.from_ms = from->time_ms,
 		.tables = tables,
 		.catalog = &pg->catalog,
 		.hindsight = &pg->hindsight,
@@ -154,8 +180,15 @@ static struct stream *stream_open(
 	if (start.sql == NULL)
 		return NULL;
 	postgres_set_patience(start.sql, PATIENCE_MS);
-	if (catalog_poll(&pg->catalog, err) && slot_can_resume(start.sql, start.slot, from, &start.history, err) &&
-	    has_publication(pg, err))
+	struct position fresh = { 0 };
+	bool ok = (!source->bounded || renew_slot(pg, &start, &fresh, err)) && catalog_poll(&pg->catalog, err);
+	from = fresh.text ? &fresh : from;
+	ok = ok && slot_can_resume(start.sql, start.slot, from, &start.history, err) && has_publication(pg, err);
+	start.from = position_lsn(from);
+	start.from_ms = from->time_ms;
+	position_free(&fresh);
+	pg->has_streamed |= ok;
+	if (ok)
 		return pg_stream_open(&start, err);
 	sql_close(start.sql);
 	return NULL;
@@ -203,18 +236,6 @@ static bool parse_position(struct source *source, const char *text, struct posit
 		return false;
 	position_at(position, &history, lsn, 0);
 	return true;
-}
-
-static bool remove_all(struct source *source, struct error *err)
-{
-	struct catalog *catalog = &pg_of(source)->catalog;
-	const char *name = catalog->config->slot;
-	struct slot slot;
-	struct sql *sql = catalog_poll(catalog, err) ? catalog_enter(catalog, err) : NULL;
-	return sql != NULL &&
-	    catalog_leave(catalog,
-	        slot_read(sql, name, &slot, err) && (!slot.exists || slot.foreign || slot_drop(sql, name, err))) &&
-	    publication_drop(catalog, err);
 }
 
 static void disconnect(struct source *source)

@@ -408,6 +408,8 @@ struct stream *pg_stream_open(const struct stream_start *start, struct error *er
 		stream_close(&stream->stream);
 		return NULL;
 	}
+	for (size_t i = 0; start->all_lost != NULL && i < stream->tracks.count; i++)
+		tracks_lose(&stream->tracks, &stream->tracks.items[i], start->all_lost);
 	tracks_compare(&stream->tracks);
 	if (stream->hindsight != NULL) {
 		recall(stream);

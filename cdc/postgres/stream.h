@@ -25,6 +25,7 @@ struct stream_start {
 	const struct tables *tables;
 	struct catalog *catalog;     /* polled no earlier than `tables` were read */
 	struct hindsight *hindsight; /* NULL for the stream that follows a snapshot */
+	const char *all_lost;        /* why every table must be copied again, if so */
 };
 
 struct stream *pg_stream_open(const struct stream_start *start, struct error *err);

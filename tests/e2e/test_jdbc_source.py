@@ -55,7 +55,8 @@ def test_tables_and_queries_keep_their_values(mirror, engine, as_query):
 
 def test_condition_and_bounds_choose_the_rows(mirror):
     m = mirror("postgres", "postgres")
-    options = """query = "SELECT n, n * 2 AS twice FROM generate_series(1, 100000) n", where_condition = "where n % 2 = 0"
+    options = """query = "SELECT n, n * 2 AS twice FROM generate_series(1, 100000) n"
+      where_condition = "where n % 2 = 0"
       partition_column = n, partition_lower_bound = 11, partition_upper_bound = 90000"""
     m.file.write_text(job(m.source_server.url(m.name), "cdc", options, into(m, "picked")))
     m.command("run")

@@ -1,8 +1,12 @@
 """What a PostgreSQL source must get right although its log holds no DDL, and the harm that it must not do."""
 
+import shutil
+import subprocess
+
 import pytest
 from harness.agent import wait_until
 from harness.database import PASSWORD
+from harness.servers import Postgres
 
 PLAIN = (
     "CREATE TABLE t (id int PRIMARY KEY, a int, b int NOT NULL DEFAULT 0); INSERT INTO t VALUES (1, 1, 1), (2, 2, 2)"
@@ -138,7 +142,7 @@ COPIED_AGAIN = {
     ),
     "partition_came_and_went": (
         PARTED,
-        "CREATE TABLE t_high PARTITION OF t FOR VALUES FROM (10) TO (20)\nINSERT INTO t VALUES (11, 1)\nDROP TABLE t_high",
+        "CREATE TABLE t_high PARTITION OF t DEFAULT\nINSERT INTO t VALUES (11, 1)\nDROP TABLE t_high",
     ),
     "partition_filled_and_attached_at_once": (
         PARTED,
@@ -160,7 +164,9 @@ COPIED_AGAIN = {
     ),
     "unpublished_for_a_while": (
         PLAIN,
-        "ALTER PUBLICATION st_agent_{name} DROP TABLE t\nUPDATE t SET a = 0\nALTER PUBLICATION st_agent_{name} ADD TABLE t",
+        """ALTER PUBLICATION st_agent_{name} DROP TABLE t
+        UPDATE t SET a = 0
+        ALTER PUBLICATION st_agent_{name} ADD TABLE t""",
     ),
 }
 
@@ -318,3 +324,88 @@ def test_asking_for_tls_never_falls_back(mirror):
     m = mirror("postgres", "postgres")
     m.configure(source_options=f'url = "{m.source_server.url(m.name)}?sslmode=require"')
     assert "does not support SSL" in m.once(status=1).stderr
+
+
+def test_tls_checks_the_server_and_presents_a_certificate(lab, mirror, tmp_path):
+    server = lab.server("postgres", "source-tls")
+    for name, subject in ("server", "localhost"), ("client", "cdc"):
+        request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={subject}".split()
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
+        subprocess.run(["openssl", *request, *files], cwd=tmp_path, check=True, capture_output=True)
+    for name in "server.key", "server.crt", "client.crt":
+        shutil.chown(shutil.copy(tmp_path / name, server.data), server.data.owner())
+    rules = server.data / "pg_hba.conf"
+    rules.write_text("hostssl all cdc all cert\nhost all cdc all reject\n" + rules.read_text())
+    server.sql("ALTER SYSTEM SET ssl = on", "ALTER SYSTEM SET ssl_ca_file = 'client.crt'")
+    server.restart()
+    m = mirror(server, "postgres")
+    m.source.sql(PLAIN)
+
+    def connect_to(host):
+        files = f"sslrootcert={tmp_path}/server.crt&sslcert={tmp_path}/client.crt&sslkey={tmp_path}/client.key"
+        m.configure(source_options=f'url = "jdbc:postgresql://{host}:{server.port}/{m.name}?ssl=true&{files}"')
+
+    connect_to("127.0.0.1")
+    assert "does not match host name" in m.once(status=1).stderr
+    connect_to("localhost")
+    m.sync()
+    m.source.sql(MANY.format(10))
+    m.sync()
+
+
+def test_snapshot_pipeline_leaves_no_slot_and_copies_on_every_run(mirror, agent):
+    m = mirror("postgres", "postgres")
+    m.source.sql(PLAIN)
+    login = f"password: '{PASSWORD}'"
+    job = agent(
+        f"""
+source: {{type: postgres, hostname: 127.0.0.1, port: {m.source_server.port}, username: cdc, {login},
+  tables: {m.name}.public.t, scan.startup.mode: snapshot}}
+sink: {{type: jdbc, url: '{m.target_server.url()}', user: mirror, {login}, database: {m.target_name}}}
+""",
+        "pipeline.yaml",
+    )
+    for _ in range(2):
+        m.source.sql("UPDATE t SET a = a + 1")
+        job.command("run")
+        m.assert_equal()
+        assert not m.source.sql(f"SELECT 1 FROM pg_replication_slots WHERE database = '{m.name}'")
+
+
+class Standby(Postgres):
+    primary: Postgres
+
+    def create(self):
+        login = f"host=127.0.0.1 port={self.primary.port} user=postgres password={PASSWORD} dbname=postgres"
+        flags = ["--write-recovery-conf", "--create-slot", "--slot=standby", "--checkpoint=fast", "--no-sync"]
+        self.run_tool([self.program("pg_basebackup"), "-D", str(self.data), "-d", login, *flags])
+        self.start()
+
+
+def test_job_follows_a_failover_slot_to_the_promoted_standby(lab, mirror):
+    primary = Standby.primary = lab.server("postgres", "source-primary")
+    if int(primary.sql("SHOW server_version_num")[0][0]) < 170000:
+        pytest.skip("failover slots need PostgreSQL 17; PG_BIN picks a server")
+    m = mirror(primary, "postgres")
+    standby = lab.server(Standby, "source-standby", ["--hot_standby_feedback=on"])
+    m.source.sql(PLAIN)
+    m.start()
+    m.wait_equal()
+
+    def slot_is_synced():
+        m.source.sql("UPDATE t SET a = a + 1", "SELECT pg_log_standby_snapshot()")
+        return syncer.sql(
+            "SELECT pg_sync_replication_slots()", "SELECT 1 FROM pg_replication_slots WHERE NOT temporary"
+        )
+
+    with standby.database() as syncer:
+        m.wait_for(slot_is_synced)
+    m.stop()
+    m.source.sql("INSERT INTO t VALUES (3, 3, 3)")
+    primary.stop()
+    standby.sql("SELECT pg_promote()")
+    m.source_server, m.source = standby, standby.database(m.name)
+    m.configure()
+    m.source.sql("INSERT INTO t VALUES (4, 4, 4)")
+    m.sync()
+    assert m.report("t")["copies"] == 1
