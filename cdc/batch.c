@@ -20,6 +20,22 @@ void batch_free(struct batch *batch)
 	free(batch);
 }
 
+void batch_absorb(struct batch *batch, struct batch *other)
+{
+	VEC_FOREACH (change, &other->changes)
+		VEC_PUSH(&batch->changes, *change);
+	arena_absorb(&batch->arena, &other->arena);
+	batch_free(other);
+}
+
+void batches_free(struct batch *batch)
+{
+	for (struct batch *next; batch != NULL; batch = next) {
+		next = batch->next;
+		batch_free(batch);
+	}
+}
+
 void batch_add_event(struct batch *batch, enum table_event_kind kind, const struct table *old,
     const struct table *new, const char *reason)
 {

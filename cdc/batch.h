@@ -86,6 +86,10 @@ struct batch {
 
 struct batch *batch_new(void);
 void batch_free(struct batch *batch);
+/* Appends the changes of `other`, takes over its memory, and frees the rest of it. */
+void batch_absorb(struct batch *batch, struct batch *other);
+/* And all that follow it through `next`. */
+void batches_free(struct batch *batch);
 
 static inline size_t batch_size(const struct batch *batch)
 {

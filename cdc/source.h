@@ -18,6 +18,7 @@
 
 #include "cdc/batch.h"
 #include "cdc/settings.h"
+#include "lib/map.h"
 
 /* A table that the job matches, as it is now. */
 struct listed_table {
@@ -60,16 +61,25 @@ struct stream_ops {
 struct snapshot_part {
 	struct table *table; /* one of the snapshot's `tables` */
 	int64_t rows;        /* an estimate */
+	const char *range;   /* which share, in words that a later snapshot understands; NULL for a whole table */
 };
 
 enum { SNAPSHOT_MAX_READERS = 8 };
+
+struct snapshot_request {
+	const struct tables *tables; /* from describe(); they count by name alone */
+	size_t readers;
+	/* For tables whose copy was interrupted: path -> the `struct names` of the only ranges to read. */
+	struct map ranges;
+};
 
 struct snapshot {
 	const struct snapshot_ops *ops;
 	struct listing tables; /* those asked for that still exist. One with a problem has no part. */
 	VEC(struct snapshot_part) parts;
 	size_t readers; /* how many parts may be read at once */
-	/* Set by follow(): from here on, the rows read and the changes followed add up to the source's tables. */
+	/* Set by follow() at the latest: from here on, the rows read and the changes followed add up to the
+	 * source's tables. */
 	struct position exact;
 };
 
@@ -81,6 +91,12 @@ struct snapshot_ops {
 	 * ERROR_TABLE. Either way the reader can go on with another part.
 	 */
 	bool (*read)(struct snapshot *snapshot, size_t reader, size_t part, struct batch *batch, struct error *err);
+	/*
+	 * Adds, as inserts, the rows that have the identities of `rows`. For a source whose ranges are not of keys,
+	 * so that an update can move a row out of one; else NULL. Such a source sets `exact` from the start.
+	 */
+	bool (*fetch)(struct snapshot *snapshot, const struct table *table, const struct value *const *rows,
+	    size_t count, struct batch *batch, struct error *err);
 	/*
 	 * Called once, when the parts are read. Gives the changes to `tables` that the rows read do not hold;
 	 * those that they may hold are CHANGE_UNSURE, and come in one batch. It reports any DDL on one of them as
@@ -130,9 +146,8 @@ struct source_ops {
 	bool (*head)(struct source *source, struct position *head, struct error *err);
 	/* Does every transaction before `inner` lie before `outer` too? */
 	bool (*contains)(const struct position *outer, const struct position *inner);
-	/* `wanted` are tables from describe(), and count by name alone. */
 	struct snapshot *(*snapshot_open)(
-	    struct source *source, const struct tables *wanted, size_t readers, struct error *err);
+	    struct source *source, const struct snapshot_request *request, struct error *err);
 	/* Bytes of log after `position`, and bytes that the server keeps for this job. -1 if unknown. */
 	bool (*measure)(struct source *source, const struct position *position, int64_t *behind, int64_t *held,
 	    struct error *err);

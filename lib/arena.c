@@ -68,6 +68,17 @@ void arena_adopt(struct arena *arena, void *memory, size_t size)
 	arena->size += size;
 }
 
+void arena_absorb(struct arena *arena, struct arena *other)
+{
+	struct arena_chunk **end = &other->chunks;
+	while (*end != NULL)
+		end = &(*end)->older;
+	*end = arena->chunks;
+	arena->chunks = other->chunks;
+	arena->size += other->size;
+	*other = (struct arena){ 0 };
+}
+
 void arena_free(struct arena *arena)
 {
 	for (struct arena_chunk *chunk = arena->chunks, *older; chunk != NULL; chunk = older) {

@@ -47,5 +47,7 @@ char *arena_strdup(struct arena *arena, const char *text);               /* NULL
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF(2, 3);
 /* Takes `size` bytes from malloc(), to free them with the rest: a buffer joins a batch uncopied. */
 void arena_adopt(struct arena *arena, void *memory, size_t size);
+/* Takes over all that `other` holds, and leaves it empty. */
+void arena_absorb(struct arena *arena, struct arena *other);
 /* Leaves the arena empty and usable. */
 void arena_free(struct arena *arena);

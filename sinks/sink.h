@@ -73,6 +73,13 @@ enum load_flag {
 	LOAD_ADDS = 2,   /* other tables feed the target too: in the end, add the rows to what it holds */
 };
 
+/* How far an interrupted load had come. These are stored with the marks. */
+enum load_stage {
+	LOAD_FILLING,
+	LOAD_KEYED, /* it was resumed before, and load_end has been called once */
+	LOAD_ENDED,
+};
+
 /* A row of the marks: text that only the agent reads. */
 struct mark {
 	const char *key;   /* at most 64 ASCII characters */
@@ -133,6 +140,14 @@ struct sink_ops {
 	 */
 	bool (*load_begin)(struct destination *dest, struct sink *sink, unsigned flags, struct error *err);
 	bool (*load_end)(struct destination *dest, struct sink *sink, struct error *err);
+	/*
+	 * In place of load_begin, under LOAD_SHARED: goes on with what an earlier process committed, and left
+	 * `note` for. The rows are then of different ages, so load_end comes twice: the first makes the key,
+	 * keeping any one of the rows that share it, and the second the rest, once CHANGE_UNSURE changes have made
+	 * them agree.
+	 */
+	bool (*load_resume)(struct destination *dest, struct sink *sink, const char *note, enum load_stage stage,
+	    struct error *err);
 
 	/* At the end of --once: brings counters level with the `next_count` of `now`, whose columns go by name. */
 	bool (*level)(struct destination *dest, struct sink *sink, const struct table *now, struct error *err);

@@ -1,5 +1,5 @@
 /* A copy's plan: its snapshot, its draft mirror, and what becomes of tables that fail. */
-#include "agent/pipeline/copy.h"
+#include "agent/pipeline/resume.h"
 
 #include "lib/log.h"
 
@@ -42,6 +42,13 @@ void copy_void(struct copy *copy, struct feed *feed, const struct error *cause)
 				copy_void(copy, it.value, &shared);
 }
 
+void copy_void_for(struct copy *copy, struct feed *feed, const char *reason)
+{
+	struct error cause;
+	error_set(&cause, ERROR_AGAIN, "%s", reason);
+	copy_void(copy, feed, &cause);
+}
+
 bool copy_absorb(struct copy *copy, struct desk *desk, const struct error *err)
 {
 	struct feed *feed = desk->failed_feed;
@@ -51,7 +58,10 @@ bool copy_absorb(struct copy *copy, struct desk *desk, const struct error *err)
 		return false;
 	if (feed == NULL && target != NULL)
 		feed = map_visit(target->feeders.entries).value;
-	if (feed != NULL)
+	/* What an earlier process left may be at fault, so the table gets a fresh try before it is blocked. */
+	if (feed_is_resumed(feed))
+		copy_void_for(copy, feed, err->message);
+	else if (feed != NULL)
 		copy_void(copy, feed, err);
 	return feed != NULL;
 }
@@ -123,7 +133,6 @@ static void announce(const struct copy *copy, const struct listed_table *listed,
 	bool quiet = copy->snapshot->tables.count > MOST_QUIET_TABLES && report->copies == 0;
 	log_line(quiet ? LEVEL_DEBUG : LEVEL_INFO, "copying table=%s target=%s reason=\"%s\"", report->path,
 	    report->target, report->reason ? report->reason : "first copy");
-	report->rows = 0;
 	report->estimate = listed->rows;
 	report->copy_began_ms = clock_wall_ms();
 	report_phase(report, report->problem ? PHASE_BLOCKED : PHASE_COPYING);
@@ -138,12 +147,13 @@ static bool draft_table(
 		return true;
 	}
 	struct feed *feed = feed_new(&copy->draft, listed->table, err);
-	bool attached = feed != NULL && attach_to_draft(copy, feed, copied, err);
+	report->rows = 0;
+	bool attached = feed != NULL && attach_to_draft(copy, feed, copied, err) && resume_adopt(copy, feed, err);
 	if (feed != NULL)
 		mirror_insert(&copy->draft, feed, true);
 	if (attached)
 		announce(copy, listed, report);
-	else if (err->class != ERROR_TABLE && err->class != ERROR_JOB)
+	else if (err->class != ERROR_TABLE && err->class != ERROR_JOB && err->class != ERROR_AGAIN)
 		return false;
 	else if (feed != NULL)
 		copy_void(copy, feed, err);
@@ -188,6 +198,16 @@ static void review(struct copy *copy, const struct tables *wanted)
 	}
 }
 
+static struct snapshot *open_snapshot(struct session *session, const struct tables *wanted, struct error *err)
+{
+	struct snapshot_request request = { wanted, count_workers(session->flow), { 0 } };
+	MAP_FOREACH (it, &session->loads)
+		map_put(&request.ranges, it.key, &((struct saved_load *)it.value)->missing);
+	struct snapshot *snapshot = session->source->ops->snapshot_open(session->source, &request, err);
+	map_free(&request.ranges, NULL);
+	return snapshot;
+}
+
 bool copy_tables(struct session *session, const struct tables *wanted, struct error *err)
 {
 	struct copy copy = { .session = session, .began_ms = clock_ms() };
@@ -197,8 +217,9 @@ bool copy_tables(struct session *session, const struct tables *wanted, struct er
 		report_of(&session->flow->reports, (*table)->path)->disturbed = false;
 	log_info("copy started source=%s tables=%zu", session->flow->input->label, wanted->count);
 	session->flow->copying = true;
-	copy.snapshot =
-	    session->source->ops->snapshot_open(session->source, wanted, count_workers(session->flow), err);
+	position_set(&copy.since, &session->position);
+	session->copy_since = &copy.since;
+	copy.snapshot = open_snapshot(session, wanted, err);
 	bool ok =
 	    copy.snapshot != NULL && make_draft(&copy, err) && copy_load(&copy, err) && copy_hand_over(&copy, err);
 	desk_close(&copy.desk);
@@ -207,5 +228,8 @@ bool copy_tables(struct session *session, const struct tables *wanted, struct er
 	mirror_free(&copy.draft);
 	review(&copy, wanted);
 	session->flow->copying = false;
-	return ok;
+	session->copy_since = NULL;
+	position_free(&copy.since);
+	position_free(&copy.replayed);
+	return ok && resume_forget(session, NULL, err);
 }

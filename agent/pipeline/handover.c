@@ -1,75 +1,30 @@
 /* The end of a copy: catching up with the stream, and moving the draft's tables into the live mirror. */
-#include "agent/pipeline/copy.h"
+#include "agent/pipeline/resume.h"
 
 #include "lib/log.h"
 
 #include <inttypes.h>
 
 /* The stream is stopped for the last round of catching up, so that round should be short. */
-enum { SHORT_ROUND_MS = 200, MOST_ROUNDS = 50, GROUP_BYTES = 16 << 20 };
+enum { SHORT_ROUND_MS = 200, MOST_ROUNDS = 50 };
 
-struct chase {
-	struct copy *copy;
-	struct stream *stream;
-	struct position reached;
-};
-
-static void void_with(struct copy *copy, struct feed *feed, const char *reason)
+/* Up to `replayed`, the replay has given resumed tables their changes already. */
+static bool prepare_batch(void *arg, struct batch *batch, struct error *err UNUSED)
 {
-	struct error cause;
-	error_set(&cause, ERROR_AGAIN, "%s", reason);
-	copy_void(copy, feed, &cause);
-}
-
-static void void_by_events(struct copy *copy, const struct batch *batch)
-{
+	struct copy *copy = arg;
+	size_t kept = 0;
 	VEC_FOREACH (event, &batch->events) {
 		const struct table *table = event->old ? event->old : event->new;
 		struct feed *feed = map_get(&copy->draft.feeds, table->path);
 		if (feed != NULL)
-			void_with(copy, feed, event->reason ? event->reason : "DDL fell inside its copy");
+			copy_void_for(copy, feed, event->reason ? event->reason : "DDL fell inside its copy");
 	}
-}
-
-static bool has_reached(const struct chase *chase, const struct position *goal)
-{
-	return chase->reached.text != NULL && chase->copy->session->source->ops->contains(&chase->reached, goal);
-}
-
-/* Reads and writes as much as makes a good group. */
-static bool follow_group(struct chase *chase, const struct position *goal, struct error *err)
-{
-	struct copy *copy = chase->copy;
-	struct batch *group = NULL;
-	bool ok = true;
-	for (size_t bytes = 0; ok && bytes < GROUP_BYTES && !has_reached(chase, goal);) {
-		struct batch *batch = batch_new();
-		batch->next = group;
-		group = batch;
-		ok = chase->stream->ops->read(chase->stream, batch, goal, err);
-		bytes += batch_size(batch) + sizeof *batch;
-		void_by_events(copy, batch);
-		ok = ok && desk_route(&copy->desk, batch, err);
-		if (ok && batch->end.text != NULL)
-			position_set(&chase->reached, &batch->end);
+	VEC_FOREACH (change, &batch->changes) {
+		if (copy->replayed.text == NULL || !feed_is_resumed(change->table->feed))
+			batch->changes.items[kept++] = *change;
 	}
-	ok = ok && desk_write(&copy->desk, err) && desk_commit(&copy->desk, err);
-	for (struct batch *next; group != NULL; group = next) {
-		next = group->next;
-		batch_free(group);
-	}
-	return ok;
-}
-
-static bool follow_to(struct chase *chase, const struct position *where, struct error *err)
-{
-	struct position goal = { 0 };
-	bool ok = true;
-	position_set(&goal, where);
-	while (ok && !has_reached(chase, &goal))
-		ok = follow_group(chase, &goal, err);
-	position_free(&goal);
-	return ok;
+	batch->changes.count = kept;
+	return true;
 }
 
 /* Leaves the main stream stopped, at the position that the copy has reached. */
@@ -77,18 +32,22 @@ static bool catch_up(struct chase *chase, struct error *err)
 {
 	struct session *session = chase->copy->session;
 	const struct position *exact = &chase->copy->snapshot->exact;
+	struct position *replayed = &chase->copy->replayed;
+	if (replayed->text != NULL && !chase_to(chase, replayed, err))
+		return false;
+	position_free(replayed);
 	if (!session_reach(session, exact, err))
 		return false;
 	if (!session->source->ops->contains(&session->position, exact)) /* a source that was told to stop early */
 		position_set(&session->position, exact);
 	for (int round = 0; round < MOST_ROUNDS; round++) {
 		int64_t began = clock_ms();
-		if (!follow_to(chase, &session->position, err))
+		if (!chase_to(chase, &session->position, err))
 			return false;
 		if (clock_ms() - began < SHORT_ROUND_MS)
 			break;
 	}
-	return pump_drain(session, false, err) && follow_to(chase, &session->position, err);
+	return pump_drain(session, false, err) && chase_to(chase, &session->position, err);
 }
 
 /* Is the live target still what the draft took it for? */
@@ -110,10 +69,10 @@ static size_t void_the_outdated(struct copy *copy)
 	MAP_FOREACH (it, &copy->draft.feeds) {
 		struct feed *feed = it.value;
 		if (feed->report->disturbed)
-			void_with(copy, feed, "DDL fell inside its copy");
+			copy_void_for(copy, feed, "DDL fell inside its copy");
 		VEC_FOREACH (lane, &feed->lanes)
 			if (feed->streaming && !still_fits(copy, lane->target))
-				void_with(copy, feed, "its target changed during its copy");
+				copy_void_for(copy, feed, "its target changed during its copy");
 	}
 	MAP_FOREACH (it, &copy->draft.feeds)
 		whole += ((struct feed *)it.value)->streaming;
@@ -208,6 +167,7 @@ static void adopt(struct copy *copy, struct map *adopted)
 			adopt_target(copy, it.value, map_get(&fed, it.key) != NULL);
 	MAP_FOREACH (it, adopted) {
 		struct feed *feed = map_remove(&copy->draft.feeds, it.key);
+		feed->load = NULL;
 		mirror_insert(mirror, feed, true);
 		mirror_dirty_feed(mirror, feed, DIRT_RISKY);
 		feed->report->copies++;
@@ -246,7 +206,7 @@ static bool switch_over(struct copy *copy, struct error *err)
 bool copy_hand_over(struct copy *copy, struct error *err)
 {
 	struct session *session = copy->session;
-	struct chase chase = { .copy = copy };
+	struct chase chase = { .copy = copy, .prepare = prepare_batch, .arg = copy };
 	if (void_the_outdated(copy) == 0)
 		return true;
 	MAP_FOREACH (it, &copy->draft.feeds) {
@@ -254,16 +214,16 @@ bool copy_hand_over(struct copy *copy, struct error *err)
 		if (feed->streaming && feed->report->phase == PHASE_COPYING)
 			report_phase(feed->report, PHASE_CATCHING_UP);
 	}
+	if (!resume_replay(copy, err))
+		return false;
 	chase.stream = copy->snapshot->ops->follow(copy->snapshot, err);
 	bool caught = chase.stream != NULL && catch_up(&chase, err);
-	if (chase.stream != NULL)
-		chase.stream->ops->close(chase.stream);
-	position_free(&chase.reached);
+	chase_end(&chase);
 	/* What the failed transaction held for the other tables is lost with it, so they all start over. */
 	if (!caught && !copy_absorb(copy, &copy->desk, err))
 		return false;
 	desk_close(&copy->desk);
-	if (caught && void_the_outdated(copy) > 0 && !switch_over(copy, err))
+	if (caught && void_the_outdated(copy) > 0 && !(resume_forget(session, NULL, err) && switch_over(copy, err)))
 		return false;
 	return session->pump.stream != NULL || pump_start(session, err);
 }

@@ -1,5 +1,5 @@
 /* Loading a snapshot: a few workers, each with a reader and a desk, take its parts from the largest down. */
-#include "agent/pipeline/copy.h"
+#include "agent/pipeline/resume.h"
 
 /* A sink with one writer gets its turn back this often, while the stream needs it too. */
 enum { TURN_MS = 200, PAUSE_MS = 20, MOST_IDLE_PENS = 16 };
@@ -32,7 +32,7 @@ static bool begin_target(struct desk *desk, struct target *target, struct error 
 	    desk_blame(desk, dest, err);
 }
 
-static bool end_target(struct desk *desk, struct target *target, struct error *err)
+bool load_end_target(struct desk *desk, struct target *target, struct error *err)
 {
 	struct destination *dest = desk_destination(desk, target->outlet, err);
 	if (dest == NULL)
@@ -51,19 +51,34 @@ static bool begin_part(struct desk *desk, struct feed *feed, struct error *err)
 	return true;
 }
 
-/* A shared target is ended by the worker whose part is the last to be committed. */
-static bool end_part(struct desk *desk, struct feed *feed, struct error *err)
+/* A resumed load gets only its key for now; see replay.c. */
+static bool end_load(
+    struct copy *copy, struct desk *desk, struct feed *feed, struct target *target, struct error *err)
 {
-	for (int shared = 0; shared <= LOAD_SHARED; shared += LOAD_SHARED) {
-		VEC_FOREACH (lane, &feed->lanes) {
-			struct target *target = lane->target;
-			if ((int)(target->load_flags & LOAD_SHARED) == shared && --target->parts_left == 0 &&
-			    !end_target(desk, target, err))
-				return false;
-		}
-		if (!desk_commit(desk, err))
+	bool resumed = feed_is_resumed(feed);
+	if (resumed && feed->load->stage != LOAD_FILLING)
+		return true;
+	return load_end_target(desk, target, err) &&
+	    resume_commit_stage(copy, desk, feed, resumed ? LOAD_KEYED : LOAD_ENDED, err);
+}
+
+static bool has_shared_target(const struct feed *feed)
+{
+	VEC_FOREACH (lane, &feed->lanes)
+		if (lane->target->load_flags & LOAD_SHARED)
+			return true;
+	return false;
+}
+
+/* A shared target is ended by the worker whose part is the last to be committed. */
+static bool end_part(struct worker *worker, struct feed *feed, const char *range, int64_t rows, struct error *err)
+{
+	if (has_shared_target(feed) && !resume_commit_part(&worker->desk, feed, range, rows, err))
+		return false;
+	VEC_FOREACH (lane, &feed->lanes)
+		if (--lane->target->parts_left == 0 &&
+		    !end_load(worker->loading->copy, &worker->desk, feed, lane->target, err))
 			return false;
-	}
 	return true;
 }
 
@@ -79,7 +94,7 @@ static bool give_turn(struct worker *worker, int64_t *turn_began, struct error *
 static bool write_rows(struct worker *worker, struct batch *batch, int64_t *turn_began, struct error *err)
 {
 	VEC_FOREACH (change, &batch->changes)
-		change->flags |= CHANGE_COPIED;
+		change->flags |= CHANGE_COPIED | (feed_is_resumed(change->table->feed) ? CHANGE_UNSURE : 0);
 	return desk_route(&worker->desk, batch, err) && desk_write(&worker->desk, err) &&
 	    give_turn(worker, turn_began, err);
 }
@@ -89,13 +104,14 @@ static bool load_part(struct worker *worker, size_t part, struct feed *feed, str
 {
 	struct copy *copy = worker->loading->copy;
 	struct desk *desk = &worker->desk;
-	int64_t turn_began = clock_ms();
+	int64_t turn_began = clock_ms(), rows = 0;
 	if (!begin_part(desk, feed, err))
 		return copy_absorb(copy, desk, err);
 	for (bool last = false; !last;) {
 		struct batch *batch = batch_new();
 		bool read = copy->snapshot->ops->read(copy->snapshot, worker->reader, part, batch, err);
 		last = !read || batch->last;
+		rows += (int64_t)batch->changes.count;
 		if (!read)
 			desk->failed_feed = feed;
 		bool ok = (read && write_rows(worker, batch, &turn_began, err)) || copy_absorb(copy, desk, err);
@@ -103,7 +119,8 @@ static bool load_part(struct worker *worker, size_t part, struct feed *feed, str
 		if (!ok)
 			return false;
 	}
-	bool ok = !feed->streaming || end_part(desk, feed, err) || copy_absorb(copy, desk, err);
+	bool ok = !feed->streaming || end_part(worker, feed, copy->snapshot->parts.items[part].range, rows, err) ||
+	    copy_absorb(copy, desk, err);
 	if (!feed->streaming || desk->pens.count > MOST_IDLE_PENS)
 		desk_close(desk);
 	return ok;
@@ -133,6 +150,28 @@ static int larger_first(const void *a, const void *b, void *parts)
 	return one < other ? -1 : 1;
 }
 
+static bool resume_target(
+    struct desk *desk, struct target *target, const struct saved_load *load, struct error *err)
+{
+	struct destination *dest = desk_destination(desk, target->outlet, err);
+	if (dest == NULL)
+		return false;
+	dest->culprit = target->sink;
+	return (dest->ops->load_resume(dest, target->sink, load->note, load->stage, err) ||
+	           desk_blame(desk, dest, err)) &&
+	    desk_commit_outlet(desk, target->outlet, NULL, 0, err);
+}
+
+static bool begin_shared_target(struct copy *copy, struct feed *feed, struct target *target, struct error *err)
+{
+	struct desk *desk = &copy->desk;
+	target->load_flags |= LOAD_SHARED;
+	bool begun = feed->load
+	    ? resume_target(desk, target, feed->load, err)
+	    : begin_target(desk, target, err) && resume_commit_stage(copy, desk, feed, LOAD_FILLING, err);
+	return begun && (target->parts_left > 0 || end_load(copy, desk, feed, target, err));
+}
+
 /* A target that is not loaded in one piece, by one worker in one transaction, is begun before any starts. */
 static bool begin_shared_targets(struct loading *loading, struct error *err)
 {
@@ -145,14 +184,11 @@ static bool begin_shared_targets(struct loading *loading, struct error *err)
 	}
 	MAP_FOREACH (it, &copy->draft.targets) {
 		struct target *target = it.value;
-		const struct feed *first = map_visit(target->feeders.entries).value;
-		if (first == NULL || !first->streaming || (target->parts_left == 1 && !loading->takes_turns))
+		struct feed *first = map_visit(target->feeders.entries).value;
+		if (first == NULL || !first->streaming ||
+		    (target->parts_left == 1 && !loading->takes_turns && first->load == NULL))
 			continue;
-		target->load_flags |= LOAD_SHARED;
-		bool ok = begin_target(&copy->desk, target, err) && desk_commit(&copy->desk, err) &&
-		    (target->parts_left > 0 ||
-		        (end_target(&copy->desk, target, err) && desk_commit(&copy->desk, err)));
-		if (!ok && !copy_absorb(copy, &copy->desk, err))
+		if (!begin_shared_target(copy, first, target, err) && !copy_absorb(copy, &copy->desk, err))
 			return false;
 	}
 	return true;

@@ -4,8 +4,10 @@
  *   mark         the format's version, the position, the generation, and right after a step what it touched
  *   table:HASH   a feed: its definition, whether it streams, its copies, its targets here
  *   target:HASH  a target that the job owns: its shape, and the sink's note
+ *
+ * During a copy there are also those of resume.h.
  */
-#include "agent/pipeline/session.h"
+#include "agent/pipeline/resume.h"
 
 #include "lib/json.h"
 
@@ -19,14 +21,14 @@ struct records {
 	VEC(struct mark) marks;
 };
 
-static const char *record_id(struct arena *arena, const char *kind, const char *name)
+const char *marks_record_id(struct arena *arena, const char *kind, const char *name)
 {
 	return arena_printf(arena, "%s:%016" PRIx64, kind, hash_bytes(name, strlen(name), 0));
 }
 
 static const char *target_id(struct arena *arena, const struct outlet *outlet, const char *key)
 {
-	return record_id(arena, "target", key + strlen(outlet->key));
+	return marks_record_id(arena, "target", key + strlen(outlet->key));
 }
 
 const char *marks_target_id(struct arena *arena, const struct target *target)
@@ -42,7 +44,7 @@ const char *marks_recipe(struct arena *arena, const struct flow *flow, const str
 			VEC_FOREACH (step, &(*path)->steps)
 				if ((*step)->section != NULL)
 					json_write(&sections, (*step)->section);
-	const char *recipe = record_id(arena, "steps", buf_string(&sections));
+	const char *recipe = marks_record_id(arena, "steps", buf_string(&sections));
 	buf_free(&sections);
 	return recipe;
 }
@@ -102,7 +104,7 @@ static void add_feed_records(struct records *records, struct session *session, s
 		struct node *saved = feed ? save_feed(&arena, feed, outlet, feed->streaming && !intent) : NULL;
 		if (saved != NULL)
 			node_add_text(&arena, saved, "recipe", recipe);
-		add_record(records, record_id(&arena, "table", it.key), saved);
+		add_record(records, marks_record_id(&arena, "table", it.key), saved);
 		arena_free(&arena);
 	}
 }
@@ -223,6 +225,12 @@ int marks_next_due(struct session *session)
 	return first == INT64_MAX ? FOREVER : (int)MAX(wait, 0);
 }
 
+static const struct position *older(
+    const struct session *session, const struct position *one, const struct position *other)
+{
+	return other == NULL || other == one || session->source->ops->contains(other, one) ? one : other;
+}
+
 /* Invariant: the source keeps its log from the oldest mark on, and the flow shows no more than is durable. */
 static void release_log(struct session *session)
 {
@@ -233,13 +241,14 @@ static void release_log(struct session *session)
 	VEC_FOREACH (path, &flow->paths) {
 		const struct position *mark = &session->position;
 		VEC_FOREACH (outlet, &session->outlets.all)
-			if ((*outlet)->sink == (*path)->sink && (*outlet)->live_lanes > 0 &&
-			    !session->source->ops->contains(&(*outlet)->mark, mark))
-				mark = &(*outlet)->mark;
+			if ((*outlet)->sink == (*path)->sink && (*outlet)->live_lanes > 0)
+				mark = older(session, mark, &(*outlet)->mark);
 		free(map_put(&flow->marks, (*path)->sink->label, xstrdup(mark->text)));
-		if (mark != &session->position && !session->source->ops->contains(mark, oldest))
-			oldest = mark;
+		oldest = older(session, oldest, mark);
 	}
+	MAP_FOREACH (it, &session->loads)
+		oldest = older(session, oldest, &((struct saved_load *)it.value)->since);
+	oldest = older(session, oldest, session->copy_since);
 	position_set(&flow->position, &session->position);
 	if (session->pump.stream != NULL && session->pump.stream->ops->release != NULL)
 		session->pump.stream->ops->release(session->pump.stream, oldest);

@@ -66,6 +66,7 @@ struct feed {
 	uint64_t serial; /* higher in a feed that joined its mirror later */
 	VEC(struct lane) lanes;
 	VEC(struct binding *) bindings;
+	struct saved_load *load; /* during a copy that could be resumed */
 };
 
 struct mirror {

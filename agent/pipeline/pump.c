@@ -32,14 +32,6 @@ static struct batch *dequeue(struct pump *pump)
 	return batch;
 }
 
-static void free_batches(struct batch *batch)
-{
-	for (struct batch *next; batch != NULL; batch = next) {
-		next = batch->next;
-		batch_free(batch);
-	}
-}
-
 /* The next mark on the way, so that no batch holds changes from both sides of one. */
 static const struct position *next_stop(const struct session *session, const struct position *reached)
 {
@@ -166,7 +158,7 @@ static bool write_group(struct session *session, struct error *err)
 	}
 	condition_signal(&session->changed);
 	ok = ok && desk_write(&session->desk, err);
-	free_batches(group);
+	batches_free(group);
 	return ok || session_isolate_culprit(session, err);
 }
 
@@ -307,7 +299,7 @@ void pump_abort(struct session *session)
 	task_stop(&pump->reader);
 	task_stop(&pump->writer);
 	struct stream *stream = pump->stream;
-	free_batches(pump->first);
+	batches_free(pump->first);
 	batch_free(pump->held);
 	*pump = (struct pump){ .exhausted = pump->exhausted };
 	if (stream != NULL)

@@ -1,5 +1,5 @@
 /* Reading the marks back into a mirror. marks.c describes the records. */
-#include "agent/pipeline/session.h"
+#include "agent/pipeline/resume.h"
 
 #include "lib/json.h"
 
@@ -302,6 +302,7 @@ static bool load_outlets(struct restore *restore, bool claim, struct error *err)
 		    !(marks_load(session, outlet, claim, &stored->records, err) &&
 		        read_mark(restore, stored, err) && restore_records(restore, stored, "target:", err)))
 			return false;
+		resume_restore(session, outlet, &stored->records);
 		outlet->state = OUTLET_OPEN;
 		outlet->committed_ms = clock_ms();
 		condition_signal(&session->changed);

@@ -1,4 +1,4 @@
-#include "agent/pipeline/session.h"
+#include "agent/pipeline/resume.h"
 
 #include "lib/json.h"
 #include "lib/log.h"
@@ -22,6 +22,7 @@ void session_free(struct session *session)
 	desk_close(&session->desk);
 	mirror_free(&session->mirror);
 	outlets_free(&session->outlets);
+	map_free(&session->loads, saved_load_free);
 	listing_free(&session->listing);
 	position_free(&session->position);
 	if (session->source->ops->disconnect != NULL)

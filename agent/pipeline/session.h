@@ -38,7 +38,9 @@ struct session {
 	 */
 	int64_t generation;
 	bool has_marks;
-	struct listing listing; /* from the last survey */
+	struct map loads;                  /* path -> struct saved_load, of copies that could be resumed */
+	const struct position *copy_since; /* of the running copy; the source keeps its log from here too */
+	struct listing listing;            /* from the last survey */
 	bool survey_due, measuring;
 
 	struct task *control;
@@ -100,6 +102,7 @@ bool marks_store(
     struct session *session, struct outlet *outlet, const struct mark *marks, size_t count, struct error *err);
 /* Of what the transforms do to the rows on their way to this outlet. */
 const char *marks_recipe(struct arena *arena, const struct flow *flow, const struct outlet *outlet);
+const char *marks_record_id(struct arena *arena, const char *kind, const char *name);
 const char *marks_target_id(struct arena *arena, const struct target *target);
 
 /* reshape.c */

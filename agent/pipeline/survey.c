@@ -1,5 +1,5 @@
 /* The control task's round: compare the source's tables with the mirror, and copy what it lacks. */
-#include "agent/pipeline/session.h"
+#include "agent/pipeline/resume.h"
 
 #include "lib/log.h"
 
@@ -143,8 +143,9 @@ static bool copy_wanted(struct survey *survey, struct error *err)
 	struct tables wanted = { 0 };
 	MAP_FOREACH (it, &survey->wanted)
 		VEC_PUSH(&wanted, table_ref(it.value));
-	bool ok = wanted.count == 0 ||
-	    (restore_new_outlets(survey->session, err) && copy_tables(survey->session, &wanted, err));
+	bool ok = restore_new_outlets(survey->session, err) &&
+	    resume_forget(survey->session, &survey->wanted, err) &&
+	    (wanted.count == 0 || copy_tables(survey->session, &wanted, err));
 	tables_free(&wanted);
 	return ok;
 }

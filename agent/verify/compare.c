@@ -364,13 +364,13 @@ bool compare_tables(struct session *session, const struct map *paths, struct map
 {
 	struct comparison comparison = { .session = session };
 	struct tables wanted = { 0 };
+	const struct snapshot_request request = { &wanted, flow_readers(session->flow), { 0 } };
 	comparison.draft = (struct mirror){ .flow = session->flow, .outlets = &session->outlets, .is_draft = true };
 	VEC_FOREACH (listed, &session->listing)
 		if (map_get(paths, listed->table->path) != NULL)
 			VEC_PUSH(&wanted, table_ref(listed->table));
 	bool ok = (comparison.tally = tally_new(err)) != NULL &&
-	    (comparison.snapshot = session->source->ops->snapshot_open(
-	         session->source, &wanted, flow_readers(session->flow), err)) != NULL &&
+	    (comparison.snapshot = session->source->ops->snapshot_open(session->source, &request, err)) != NULL &&
 	    make_draft(&comparison, verdicts, err) && read_both(&comparison, err) &&
 	    tally_report(comparison.tally, note_discrepancy, &comparison, err);
 	if (comparison.snapshot != NULL)

@@ -2,9 +2,11 @@
 
 #include "cdc/mysql/check.h"
 #include "cdc/mysql/describe.h"
+#include "cdc/mysql/key_range.h"
 #include "lib/task.h"
 
-enum { FEWEST_ROWS_TO_SPLIT = 200000 };
+/* A part is what an interrupted copy loses at the most. */
+enum { FEWEST_ROWS_TO_SPLIT = 200000, PART_ROWS = 200000, MOST_PARTS = 1000 };
 
 static struct window window_of_table(void *arg, const struct table *table, struct coordinate at UNUSED)
 {
@@ -76,52 +78,65 @@ static void join_cascades(struct mysql_snapshot *snapshot, struct copied_table *
 	}
 }
 
-static void add_part(struct mysql_snapshot *snapshot, struct copied_table *copied, const char *where, int64_t rows)
+static void add_part(struct mysql_snapshot *snapshot, struct copied_table *copied, const char *range,
+    const char *where, int64_t rows)
 {
 	VEC_PUSH(&snapshot->parts, (struct copied_part){ copied, where });
-	VEC_PUSH(&snapshot->snapshot.parts, (struct snapshot_part){ copied->table, rows });
+	VEC_PUSH(&snapshot->snapshot.parts, (struct snapshot_part){ copied->table, rows, range });
 }
 
-/* Even ranges of the first column of the key. The outer ones are open, so any row is in just one. */
-static bool split_table(
-    struct mysql_snapshot *snapshot, struct copied_table *copied, size_t count, int64_t rows, struct error *err)
+static const char *first_key_column(struct arena *arena, const struct table *table)
+{
+	return sql_name(arena, ENGINE_MYSQL, table->columns[table->identity.columns[0]].name);
+}
+
+/* A range that makes no sense belongs to an earlier shape of the table, whose copy the agent voids. */
+static void add_ranges(
+    struct mysql_snapshot *snapshot, struct copied_table *copied, const struct names *ranges, int64_t rows)
 {
 	struct arena *arena = &snapshot->arena;
-	const char *key =
-	    sql_name(arena, ENGINE_MYSQL, copied->table->columns[copied->table->identity.columns[0]].name);
+	for (size_t i = 0; i < ranges->count && key_range_fits(copied->table); i++) {
+		const char *condition =
+		    key_range_condition(ranges->items[i], first_key_column(arena, copied->table), arena);
+		if (condition != NULL)
+			add_part(snapshot, copied, arena_strdup(arena, ranges->items[i]),
+			    arena_printf(arena, " WHERE %s", condition), rows / (int64_t)ranges->count);
+	}
+	/* One with nothing left to read needs a window all the same. */
+	copied->is_joint |= ranges->count != 1;
+}
+
+static bool split_table(
+    struct mysql_snapshot *snapshot, struct copied_table *copied, int64_t rows, struct error *err)
+{
+	struct arena *arena = &snapshot->arena;
+	const char *key = first_key_column(arena, copied->table);
+	size_t readers = snapshot->snapshot.readers,
+	       rounds = MIN((size_t)rows / PART_ROWS, (size_t)MOST_PARTS) / readers + 1;
 	struct sql_rows bounds;
-	if (!sql_queryf(snapshot->control, &bounds, arena, err, "SELECT MIN(%s) + 0, MAX(%s) + 0 FROM %s", key, key,
+	if (!sql_queryf(snapshot->control, &bounds, arena, err, "SELECT MIN(%s), MAX(%s) FROM %s", key, key,
 	        copied->name) &&
 	    err->class != ERROR_PERMANENT)
 		return false;
-	bool known = bounds.count == 1 && sql_cell(&bounds, 0, 0) != NULL && sql_cell(&bounds, 0, 1) != NULL;
-	long double low = known ? strtold(sql_cell(&bounds, 0, 0), NULL) : 0,
-	            high = known ? strtold(sql_cell(&bounds, 0, 1), NULL) : 0;
-	count = high - low > count ? count : 1;
-	const char *from = "TRUE";
-	for (size_t i = 1; i <= count; i++) {
-		const char *cut = arena_printf(arena, "%.0Lf", low + (high - low) / count * i);
-		const char *to = i < count ? arena_printf(arena, "%s < %s", key, cut) : "TRUE";
-		add_part(
-		    snapshot, copied, arena_printf(arena, " WHERE %s AND %s", from, to), rows / (int64_t)count);
-		from = arena_printf(arena, "%s >= %s", key, cut);
-	}
-	copied->is_joint |= count > 1;
+	bool known = bounds.count == 1 && sql_cell(&bounds, 0, 0) != NULL;
+	struct names ranges = key_ranges(copied->table, known ? bounds.cells[0] : SLICE(""),
+	    known ? bounds.cells[1] : SLICE(""), rounds * readers, arena);
+	add_ranges(snapshot, copied, &ranges, rows);
 	return true;
 }
 
-/* Only a table that would keep one reader busy after the others have ended is split. */
+/* A table is split if it is long in copying, or would keep one reader busy after the others have ended. */
 static bool is_worth_splitting(
     const struct mysql_snapshot *snapshot, const struct copied_table *copied, int64_t rows, int64_t all_rows)
 {
 	const struct table *table = copied->table;
-	return rows >= FEWEST_ROWS_TO_SPLIT && rows / 3 * 2 > all_rows / (int64_t)snapshot->snapshot.readers &&
-	    copied->has_snapshots && table->primary_key.count > 0 &&
-	    table->columns[table->identity.columns[0]].type.kind == TYPE_INTEGER &&
-	    choice_key(&snapshot->home->config.choice, table->path) == NULL;
+	bool stands_out =
+	    rows >= FEWEST_ROWS_TO_SPLIT && rows / 3 * 2 > all_rows / (int64_t)snapshot->snapshot.readers;
+	return (stands_out || rows >= 4 * PART_ROWS) && copied->has_snapshots && table->primary_key.count > 0 &&
+	    key_range_fits(table) && choice_key(&snapshot->home->config.choice, table->path) == NULL;
 }
 
-static bool plan_parts(struct mysql_snapshot *snapshot, struct error *err)
+static bool plan_parts(struct mysql_snapshot *snapshot, const struct map *resumed, struct error *err)
 {
 	struct snapshot *base = &snapshot->snapshot;
 	int64_t all_rows = 0;
@@ -136,9 +151,12 @@ static bool plan_parts(struct mysql_snapshot *snapshot, struct error *err)
 		if (copied == NULL)
 			continue;
 		join_cascades(snapshot, copied);
-		if (!is_worth_splitting(snapshot, copied, listed->rows, all_rows))
-			add_part(snapshot, copied, "", listed->rows);
-		else if (!split_table(snapshot, copied, base->readers, listed->rows, err))
+		const struct names *ranges = map_get(resumed, listed->table->path);
+		if (ranges != NULL)
+			add_ranges(snapshot, copied, ranges, listed->rows);
+		else if (!is_worth_splitting(snapshot, copied, listed->rows, all_rows))
+			add_part(snapshot, copied, NULL, "", listed->rows);
+		else if (!split_table(snapshot, copied, listed->rows, err))
 			return false;
 	}
 	VEC_FOREACH (part, &snapshot->parts)
@@ -160,20 +178,22 @@ static bool note_databases(struct mysql_snapshot *snapshot, struct error *err)
 }
 
 struct snapshot *mysql_snapshot_open(
-    struct stream_home *home, const struct tables *wanted, size_t readers, struct error *err)
+    struct stream_home *home, const struct snapshot_request *request, struct error *err)
 {
-	static const struct snapshot_ops ops = { snapshot_read_part, snapshot_follow, snapshot_close };
+	static const struct snapshot_ops ops = {
+		.read = snapshot_read_part, .follow = snapshot_follow, .close = snapshot_close
+	};
 	struct mysql_snapshot *snapshot = NEW(struct mysql_snapshot);
 	struct server *server = &snapshot->server;
 	struct table_rules rules = mysql_config_rules(&home->config, server);
-	snapshot->snapshot =
-	    (struct snapshot){ .ops = &ops, .readers = MIN(MAX(readers, (size_t)1), (size_t)SNAPSHOT_MAX_READERS) };
+	snapshot->snapshot = (struct snapshot){ .ops = &ops,
+		.readers = MIN(MAX(request->readers, (size_t)1), (size_t)SNAPSHOT_MAX_READERS) };
 	snapshot->home = home;
 	struct sql *sql = snapshot->control = server_connect(&home->config.address, SNAPSHOT_PATIENCE_S, err);
 	if (sql == NULL || !server_load(server, sql, err) || !check_settings_hold(server, err) ||
 	    !server_head(server, sql, true, &snapshot->start, err) || !note_databases(snapshot, err) ||
-	    !mysql_describe(sql, &rules, wanted, &snapshot->snapshot.tables, err) || !plan_parts(snapshot, err) ||
-	    !snapshot_begin_readers(snapshot, err)) {
+	    !mysql_describe(sql, &rules, request->tables, &snapshot->snapshot.tables, err) ||
+	    !plan_parts(snapshot, &request->ranges, err) || !snapshot_begin_readers(snapshot, err)) {
 		snapshot_close(&snapshot->snapshot);
 		return NULL;
 	}

@@ -8,7 +8,7 @@
 #include "cdc/mysql/stream.h"
 
 struct snapshot *mysql_snapshot_open(
-    struct stream_home *home, const struct tables *wanted, size_t readers, struct error *err);
+    struct stream_home *home, const struct snapshot_request *request, struct error *err);
 
 /* The rest is for the snapshot's own files. */
 

@@ -210,9 +210,9 @@ static struct stream *source_stream_open(
 }
 
 static struct snapshot *source_snapshot_open(
-    struct source *source, const struct tables *wanted, size_t readers, struct error *err)
+    struct source *source, const struct snapshot_request *request, struct error *err)
 {
-	return mysql_snapshot_open(&mysql_of(source)->home, wanted, readers, err);
+	return mysql_snapshot_open(&mysql_of(source)->home, request, err);
 }
 
 static bool source_measure(

@@ -4,12 +4,16 @@
 #include "cdc/postgres/publication.h"
 #include "cdc/postgres/stream.h"
 
+#include "lib/encode.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 enum {
 	GUARD_MS = 200,
 	LARGE_PAGES = 32768, /* 256 MB: below this, one load that freezes its rows beats two that cannot */
+	PART_PAGES = 8192,   /* what an interrupted copy loses at the most */
+	MOST_PARTS = 1000,
 	SIZES_AT_ONCE = 2000,
 };
 
@@ -24,6 +28,7 @@ struct reader {
 struct share {
 	const struct shape *shape;
 	int64_t first_page, end_page; /* 0 leaves that side open */
+	const char *condition;        /* on the rows, or NULL */
 };
 
 struct pg_snapshot {
@@ -35,6 +40,7 @@ struct pg_snapshot {
 	char slot[64], name[64];
 	uint64_t position;
 	int64_t time_ms;
+	struct arena arena;
 	VEC(struct share) shares;
 	struct reader readers[SNAPSHOT_MAX_READERS];
 	struct task *guard, *watcher;
@@ -118,7 +124,8 @@ static void add_copy(struct buf *query, const struct share *share, struct arena 
 		buf_text(&columns, i ? ", " : "");
 		sql_add_name(&columns, ENGINE_POSTGRES, table->columns[i].name);
 	}
-	if (!shape->partitioned && !shape_generates(shape) && share->first_page == 0 && share->end_page == 0) {
+	if (!shape->partitioned && !shape_generates(shape) && share->first_page == 0 && share->end_page == 0 &&
+	    share->condition == NULL) {
 		buf_printf(query, "COPY %s (%s)", shape_sql_name(arena, table), buf_string(&columns));
 	} else {
 		buf_printf(query, "COPY (SELECT %s FROM %s%s WHERE true", buf_string(&columns),
@@ -127,6 +134,8 @@ static void add_copy(struct buf *query, const struct share *share, struct arena 
 			buf_printf(query, " AND ctid >= '(%" PRId64 ",0)'", share->first_page);
 		if (share->end_page > 0)
 			buf_printf(query, " AND ctid < '(%" PRId64 ",0)'", share->end_page);
+		if (share->condition != NULL)
+			buf_printf(query, " AND %s", share->condition);
 		buf_char(query, ')');
 	}
 	buf_text(query, " TO STDOUT; COMMIT");
@@ -184,6 +193,57 @@ static bool snapshot_read(struct snapshot *base, size_t number, size_t part, str
 	return true;
 }
 
+static void add_identity(struct buf *out, const struct table *table, const struct value *row)
+{
+	for (size_t i = 0; i < table->identity.count; i++) {
+		const struct column *column = &table->columns[table->identity.columns[i]];
+		buf_text(out, i ? ", " : "(");
+		if (row == NULL) {
+			sql_add_name(out, ENGINE_POSTGRES, column->name);
+		} else if (column->type.kind == TYPE_BYTES) {
+			buf_text(out, "'\\x");
+			hex_encode(out, value_slice(row[table->identity.columns[i]]));
+			buf_char(out, '\'');
+		} else {
+			sql_add_literal(out, ENGINE_POSTGRES, value_slice(row[table->identity.columns[i]]));
+		}
+	}
+	buf_char(out, ')');
+}
+
+static bool snapshot_fetch(struct snapshot *base, const struct table *table, const struct value *const *rows,
+    size_t count, struct batch *batch, struct error *err)
+{
+	enum { KEYS_AT_ONCE = 500 };
+	struct pg_snapshot *pg = container_of(base, struct pg_snapshot, snapshot);
+	struct reader *reader = &pg->readers[0];
+	struct share share = { 0 };
+	struct buf condition = { 0 };
+	bool ok = true;
+	VEC_FOREACH (relation, &pg->then.relations)
+		if (relation->shape != NULL && strcmp(relation->shape->table->path, table->path) == 0)
+			share.shape = relation->shape;
+	for (size_t first = 0; ok && first < count; first += KEYS_AT_ONCE) {
+		condition.len = 0;
+		add_identity(&condition, table, NULL);
+		for (size_t i = first; i < MIN(first + KEYS_AT_ONCE, count); i++) {
+			buf_text(&condition, i > first ? ", " : " IN (");
+			add_identity(&condition, table, rows[i]);
+		}
+		buf_char(&condition, ')');
+		share.condition = buf_string(&condition);
+		ok = begin_part(pg, reader, &share, err);
+		for (bool done = false; ok && !done;) {
+			struct batch *piece = batch_new();
+			ok = copy_text_read(reader->sql, table, piece, &done, err);
+			batch_absorb(batch, piece);
+		}
+		reader->copying = false;
+	}
+	buf_free(&condition);
+	return ok || fail_part(reader, err);
+}
+
 static void end_reading(struct pg_snapshot *pg)
 {
 	task_stop(&pg->guard);
@@ -201,7 +261,6 @@ static struct stream *snapshot_follow(struct snapshot *base, struct error *err)
 	VEC_FOREACH (listed, &base->tables)
 		if (listed->problem == NULL)
 			VEC_PUSH(&tables, listed->table);
-	position_at(&base->exact, &pg->history, pg->position, pg->time_ms);
 	struct stream_start start = { pg->exporter, pg->slot, pg->history, pg->position, pg->time_ms, &tables,
 		pg->catalog, NULL, NULL };
 	pg->exporter = NULL;
@@ -221,6 +280,7 @@ static void snapshot_close(struct snapshot *base)
 	position_free(&base->exact);
 	VEC_FREE(&base->parts);
 	VEC_FREE(&pg->shares);
+	arena_free(&pg->arena);
 	free(pg);
 }
 
@@ -291,14 +351,39 @@ static void list_table(struct pg_snapshot *pg, const struct shape *shape, const 
 	error_set(listed->problem, ERROR_AGAIN, "the table could not be published yet");
 }
 
-static void add_parts(struct pg_snapshot *pg, const struct shape *shape, struct table *table, int64_t count)
+/* A range is FIRST..END, in pages. An update can move a row to any other page. */
+static void add_part(struct pg_snapshot *pg, struct table *table, struct share share, int64_t rows, bool whole)
 {
+	const char *range =
+	    whole ? NULL : arena_printf(&pg->arena, "%" PRId64 "..%" PRId64, share.first_page, share.end_page);
+	VEC_PUSH(&pg->snapshot.parts, (struct snapshot_part){ table, rows, range });
+	VEC_PUSH(&pg->shares, share);
+}
+
+static void add_ranges(
+    struct pg_snapshot *pg, const struct shape *shape, struct table *table, const struct names *ranges)
+{
+	for (size_t i = 0; i < ranges->count; i++) {
+		char *dots;
+		struct share share = { shape, strtoll(ranges->items[i], &dots, 10), 0, NULL };
+		share.end_page = strtoll(dots + strspn(dots, "."), NULL, 10);
+		add_part(pg, table, share, shape->rows / (int64_t)ranges->count, false);
+	}
+}
+
+/* A table is split if it is long in copying, or would keep one reader busy after the others have ended. */
+static void add_parts(struct pg_snapshot *pg, const struct shape *shape, struct table *table, int64_t all_pages)
+{
+	int64_t readers = (int64_t)pg->snapshot.readers;
+	bool splits = shape->pages >= LARGE_PAGES ||
+	    (shape->pages >= PART_PAGES && shape->pages / 3 * 2 > all_pages / readers);
+	int64_t count = splits ? (MIN(shape->pages / PART_PAGES, (int64_t)MOST_PARTS) / readers + 1) * readers : 1;
 	int64_t pages = shape->pages / (int64_t)MAX(shape->files.count - shape->partitioned, (size_t)1);
 	count = MAX(MIN(count, pages), 1);
 	for (int64_t i = 0; i < count; i++) {
-		VEC_PUSH(&pg->snapshot.parts, (struct snapshot_part){ table, shape->rows / count });
-		VEC_PUSH(&pg->shares,
-		    (struct share){ shape, pages * i / count, i + 1 < count ? pages * (i + 1) / count : 0 });
+		struct share share = { shape, pages * i / count, i + 1 < count ? pages * (i + 1) / count : 0,
+			NULL };
+		add_part(pg, table, share, shape->rows / count, count == 1);
 	}
 }
 
@@ -309,14 +394,14 @@ static int larger_first(const void *a, const void *b)
 	                                   : oid_compare(&left->oid, &right->oid);
 }
 
-static void share_out(struct pg_snapshot *pg, const struct oids *published)
+static void share_out(struct pg_snapshot *pg, const struct oids *published, const struct map *resumed)
 {
 	VEC(const struct shape *) shapes = { 0 };
-	int64_t large = 0, readers = (int64_t)pg->snapshot.readers;
+	int64_t all_pages = 0;
 	VEC_FOREACH (relation, &pg->then.relations)
 		if (relation->shape != NULL) {
 			VEC_PUSH(&shapes, relation->shape);
-			large += relation->shape->pages >= LARGE_PAGES;
+			all_pages += relation->shape->pages;
 		}
 	if (shapes.count > 0)
 		qsort(shapes.items, shapes.count, sizeof(struct shape *), larger_first);
@@ -324,9 +409,11 @@ static void share_out(struct pg_snapshot *pg, const struct oids *published)
 		const struct shape *shape = shapes.items[i];
 		list_table(pg, shape, published);
 		const struct listed_table *listed = &pg->snapshot.tables.items[i];
-		if (listed->problem == NULL)
-			add_parts(pg, shape, listed->table,
-			    shape->pages >= LARGE_PAGES ? (readers + large - 1) / MAX(large, 1) : 1);
+		const struct names *ranges = map_get(resumed, listed->table->path);
+		if (listed->problem == NULL && ranges != NULL)
+			add_ranges(pg, shape, listed->table, ranges);
+		else if (listed->problem == NULL)
+			add_parts(pg, shape, listed->table, all_pages);
 	}
 	VEC_FREE(&shapes);
 }
@@ -344,23 +431,24 @@ static bool publish(struct catalog *catalog, const struct map *wanted, struct oi
 }
 
 struct snapshot *pg_snapshot_open(
-    struct catalog *catalog, const struct tables *wanted, size_t readers, struct error *err)
+    struct catalog *catalog, const struct snapshot_request *request, struct error *err)
 {
-	static const struct snapshot_ops ops = { snapshot_read, snapshot_follow, snapshot_close };
+	static const struct snapshot_ops ops = { snapshot_read, snapshot_fetch, snapshot_follow, snapshot_close };
 	struct pg_snapshot *pg = NEW(struct pg_snapshot);
 	struct map paths = { 0 };
 	struct oids published = { 0 };
-	pg->snapshot =
-	    (struct snapshot){ .ops = &ops, .readers = MIN(MAX(readers, (size_t)1), (size_t)SNAPSHOT_MAX_READERS) };
+	pg->snapshot = (struct snapshot){ .ops = &ops,
+		.readers = MIN(MAX(request->readers, (size_t)1), (size_t)SNAPSHOT_MAX_READERS) };
 	pg->catalog = catalog;
 	pg->then.config = catalog->config;
-	VEC_FOREACH (table, wanted)
+	VEC_FOREACH (table, request->tables)
 		map_put(&paths, (*table)->path, *table);
 	bool ok = publish(catalog, &paths, &published, err);
 	pg->watcher = task_start(watch, catalog);
 	ok = ok && export_snapshot(pg, err) && read_tables(pg, &paths, err);
 	if (ok) {
-		share_out(pg, &published);
+		position_at(&pg->snapshot.exact, &pg->history, pg->position, pg->time_ms);
+		share_out(pg, &published, &request->ranges);
 		pg->guard = task_start(guard, pg);
 	}
 	map_free(&paths, NULL);

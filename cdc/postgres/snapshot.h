@@ -8,4 +8,4 @@
 #include "cdc/postgres/catalog.h"
 
 struct snapshot *pg_snapshot_open(
-    struct catalog *catalog, const struct tables *wanted, size_t readers, struct error *err);
+    struct catalog *catalog, const struct snapshot_request *request, struct error *err);

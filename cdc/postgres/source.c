@@ -200,9 +200,9 @@ static bool contains(const struct position *outer, const struct position *inner)
 }
 
 static struct snapshot *snapshot_open(
-    struct source *source, const struct tables *wanted, size_t readers, struct error *err)
+    struct source *source, const struct snapshot_request *request, struct error *err)
 {
-	return pg_snapshot_open(&pg_of(source)->catalog, wanted, readers, err);
+	return pg_snapshot_open(&pg_of(source)->catalog, request, err);
 }
 
 static bool measure(

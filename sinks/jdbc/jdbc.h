@@ -120,6 +120,7 @@ struct jdbc_sink {
 	const char *shadow, *shadow_full;
 	unsigned load_flags;
 	bool loading;    /* before load_end */
+	bool resumed;    /* from an earlier process */
 	bool saw_unsure; /* so the shadow may hold a key twice */
 	enum tenure tenure_before;
 	const struct jdbc_dest *fresh_in; /* whose transaction made the shadow, if it is still `fresh_serial` */
@@ -479,6 +480,8 @@ bool jdbc_plan(struct destination *dest, struct sink *sink, struct buf *statemen
 
 /* load.c */
 bool jdbc_load_begin(struct destination *dest, struct sink *sink, unsigned flags, struct error *err);
+bool jdbc_load_resume(
+    struct destination *dest, struct sink *sink, const char *note, enum load_stage stage, struct error *err);
 bool jdbc_load_end(struct destination *dest, struct sink *sink, struct error *err);
 /* Deletes the rows that a copy replaces. */
 bool load_clear(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err);

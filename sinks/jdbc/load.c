@@ -16,6 +16,37 @@ static bool admit(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *
 	return admission.replaces_table || layout_heed_target(dest, sink, err);
 }
 
+static bool aim_at_shadow(struct jdbc_dest *dest, struct jdbc_sink *sink, unsigned flags, struct error *err)
+{
+	sink->load_flags = flags;
+	if (!admit(dest, sink, err))
+		return false;
+	sink->shadow = name_of_helper(sink, "load");
+	sink->shadow_full = name_qualified(dest->dialect, sink->space, sink->shadow, &sink->arena);
+	sink->loading = true;
+	sink->into = NULL;
+	return true;
+}
+
+bool jdbc_load_resume(
+    struct destination *base, struct sink *instance, const char *note, enum load_stage stage, struct error *err)
+{
+	struct jdbc_dest *dest = jdbc_dest_of(base);
+	struct jdbc_sink *sink = jdbc_sink_of(instance);
+	if (sink->query != NULL)
+		return true;
+	if (!wire_ready(dest, err))
+		return false;
+	layout_prepare(dest, sink);
+	tag_choose(sink, &(struct jdbc_sink){ .base.note = (char *)note });
+	if (!aim_at_shadow(dest, sink, LOAD_SHARED, err))
+		return false;
+	sink->loading = sink->saw_unsure = stage == LOAD_FILLING;
+	sink->resumed = true;
+	sink->proto->generation++;
+	return wire_run(dest, sink, err, "SELECT 1 FROM %s LIMIT 0", sink->shadow_full);
+}
+
 bool jdbc_load_begin(struct destination *base, struct sink *instance, unsigned flags, struct error *err)
 {
 	struct jdbc_dest *dest = jdbc_dest_of(base);
@@ -27,13 +58,8 @@ bool jdbc_load_begin(struct destination *base, struct sink *instance, unsigned f
 		return false;
 	layout_prepare(dest, sink);
 	tag_choose(sink, NULL);
-	sink->load_flags = flags;
-	if (!admit(dest, sink, err))
+	if (!aim_at_shadow(dest, sink, flags, err))
 		return false;
-	sink->shadow = name_of_helper(sink, "load");
-	sink->shadow_full = name_qualified(dialect, sink->space, sink->shadow, &sink->arena);
-	sink->loading = true;
-	sink->into = NULL;
 	if (!wire_make_space(dest, sink->space, err))
 		return wire_blame(dest, sink, err);
 	if ((dialect->make_types != NULL && !dialect->make_types(dest, sink, err)) ||
@@ -71,11 +97,14 @@ bool jdbc_load_end(struct destination *base, struct sink *instance, struct error
 		return true;
 	if (!wire_ready(dest, err))
 		return false;
+	bool was_loading = sink->loading;
 	sink->loading = false;
 	sink->into = NULL;
 	sink->proto->generation++;
-	if (dest->dialect->keys_last && sink->key.count > 0 && !add_primary_key(dest, sink, err))
+	if (was_loading && dest->dialect->keys_last && sink->key.count > 0 && !add_primary_key(dest, sink, err))
 		return false;
+	if (was_loading && sink->resumed)
+		return true;
 	/* What is unique in one source need not be among several. */
 	for (size_t i = 0; (sink->load_flags & LOAD_ADDS) && i < sink->index_count; i++)
 		sink->indexes[i].unique = false;

@@ -23,6 +23,7 @@ const struct sink_ops jdbc_sink_ops = {
 	.commit = jdbc_commit,
 	.load_begin = jdbc_load_begin,
 	.load_end = jdbc_load_end,
+	.load_resume = jdbc_load_resume,
 	.level = jdbc_level,
 	.scan = jdbc_scan,
 	.as_held = jdbc_as_held,

@@ -1,0 +1,64 @@
+"""Copies that are interrupted, or that run beside the stream."""
+
+import re
+
+import pytest
+
+ROWS = 500_000
+
+
+def fill_big(m):
+    """Large enough to be read in parts. On PostgreSQL a few rows, spread over it, have a value stored out of line."""
+    m.source.sql("CREATE TABLE big (id int PRIMARY KEY, u int NOT NULL UNIQUE, pad varchar(300), body text)")
+    if m.from_postgres:
+        body = "CASE WHEN i % 5000 = 0 THEN repeat(md5(i::text), 300) END"
+        m.source.sql(
+            "ALTER TABLE big ALTER body SET STORAGE EXTERNAL",
+            f"INSERT INTO big SELECT i, i, repeat('p', 250), {body} FROM generate_series(1, {ROWS}) i",
+        )
+    else:
+        m.source.sql(f"INSERT INTO big SELECT seq, seq, 'p', md5(seq) FROM seq_1_to_{ROWS}")
+    m.source.sql("ANALYZE big" if m.from_postgres else "ANALYZE TABLE big")
+
+
+def summary(database):
+    return [
+        int(n)
+        for n in database.sql("SELECT count(*), sum(id), sum(u % 1000 * (id % 7)), sum(length(body)) FROM big")[0]
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source, target", [("postgres", "postgres"), ("mariadb", "sqlite"), ("postgres", "mariadb")])
+def test_interrupted_copy_resumes_while_keys_move_between_its_parts(mirror, source, target):
+    m = mirror(source, target, env="copy.connections = 2")
+    fill_big(m)
+    m.start()
+    m.wait_for(lambda: any(key.startswith("part:") for (key,) in m.target_sql("SELECT m.key FROM st_agent_marks m")))
+    m.kill()
+    m.source.sql(
+        f"UPDATE big SET id = id + {ROWS} WHERE id = 5000",
+        f"UPDATE big SET id = -id WHERE id = {ROWS}",
+        f"UPDATE big SET id = 5000 WHERE id = {ROWS - 5000}",
+        "UPDATE big SET pad = 'changed' WHERE id % 10000 = 0",
+        "DELETE FROM big WHERE id % 99991 = 7",
+        f"UPDATE big SET u = {ROWS + 1} WHERE id = 1",
+        f"UPDATE big SET u = 1 WHERE id = {ROWS - 1}",
+    )
+    m.once()
+    assert int(re.search(r"copy resumed table=\S+big rows=(\d+)", m.log)[1]) > 0 and "starts over" not in m.log
+    assert "equal" in m.command("verify", "big").stdout
+    with m.target() as mirrored:
+        assert summary(mirrored) == summary(m.source)
+        assert not [
+            key for (key,) in mirrored.sql("SELECT m.key FROM st_agent_marks m") if key[:5] in ("load:", "part:")
+        ]
+    assert "UNIQUE" in str(
+        m.target_sql(
+            {
+                "postgres": "SELECT indexdef FROM pg_indexes WHERE tablename = 'big' AND indexdef LIKE '%(u)'",
+                "mariadb": "SHOW CREATE TABLE big",
+                "sqlite": "SELECT sql FROM sqlite_schema WHERE type = 'index' AND tbl_name = 'big'",
+            }[target]
+        )
+    )
