@@ -115,6 +115,7 @@ struct sink_ops {
 	/*
 	 * Adds the owner's marks to `marks`, as text from malloc(). With `claim`, it waits out any commit in
 	 * flight and takes the marks over: from then on, another agent's commit of marks here must fail.
+	 * Under load_resume, a copy's destinations commit marks too, without a claim of their own.
 	 */
 	bool (*load_marks)(struct destination *dest, bool claim, struct map *marks, struct error *err);
 

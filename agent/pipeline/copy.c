@@ -128,9 +128,11 @@ static bool attach_to_draft(struct copy *copy, struct feed *feed, const struct m
 	return true;
 }
 
-static void announce(const struct copy *copy, const struct listed_table *listed, struct report *report)
+static void announce(const struct copy *copy, const struct listed_table *listed, const struct feed *feed)
 {
-	bool quiet = copy->snapshot->tables.count > MOST_QUIET_TABLES && report->copies == 0;
+	struct report *report = feed->report;
+	bool quiet =
+	    feed->load != NULL || (copy->snapshot->tables.count > MOST_QUIET_TABLES && report->copies == 0);
 	log_line(quiet ? LEVEL_DEBUG : LEVEL_INFO, "copying table=%s target=%s reason=\"%s\"", report->path,
 	    report->target, report->reason ? report->reason : "first copy");
 	report->estimate = listed->rows;
@@ -152,7 +154,7 @@ static bool draft_table(
 	if (feed != NULL)
 		mirror_insert(&copy->draft, feed, true);
 	if (attached)
-		announce(copy, listed, report);
+		announce(copy, listed, feed);
 	else if (err->class != ERROR_TABLE && err->class != ERROR_JOB && err->class != ERROR_AGAIN)
 		return false;
 	else if (feed != NULL)

@@ -222,6 +222,24 @@ static bool run_workers(struct loading *loading, struct error *err)
 	return ok;
 }
 
+/* A load's records go beside the outlet's mark, so the writer is to commit a first one where there is none. */
+static bool await_first_marks(struct copy *copy, struct error *err)
+{
+	struct session *session = copy->session;
+	MAP_FOREACH (it, &copy->draft.targets) {
+		const struct outlet *outlet = ((struct target *)it.value)->outlet;
+		if (outlet->mark.text != NULL || outlet->sink->proto->ops->load_resume == NULL)
+			continue;
+		desk_pen(&session->desk, outlet)->uncommitted = true;
+		condition_signal(&session->changed);
+		while (outlet->mark.text == NULL)
+			if (session->pump.exhausted ? !marks_commit(session, COMMIT_WRITTEN, err)
+			                            : !session_idle(session, FOREVER, err))
+				return false;
+	}
+	return true;
+}
+
 bool copy_load(struct copy *copy, struct error *err)
 {
 	size_t parts = copy->snapshot->parts.count;
@@ -230,7 +248,7 @@ bool copy_load(struct copy *copy, struct error *err)
 	for (size_t i = 0; i < parts; i++)
 		loading.order[i] = i;
 	qsort_r(loading.order, parts, sizeof(size_t), larger_first, copy->snapshot->parts.items);
-	bool ok = begin_shared_targets(&loading, err) && run_workers(&loading, err);
+	bool ok = await_first_marks(copy, err) && begin_shared_targets(&loading, err) && run_workers(&loading, err);
 	free(loading.order);
 	return ok;
 }

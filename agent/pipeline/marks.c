@@ -179,6 +179,7 @@ static bool commit_outlet(
 		position_set(&outlet->mark, position);
 		outlet->committed_ms = clock_ms();
 		session->flow->commits++;
+		condition_signal(&session->changed);
 	}
 	VEC_FREE(&records.marks);
 	arena_free(&records.arena);

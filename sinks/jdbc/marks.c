@@ -185,11 +185,22 @@ static bool queue_mark(struct jdbc_dest *dest, const struct mark *mark, struct e
 	return statement_end(dest, err);
 }
 
+/* A copy's destination writes its few marks under the claim that the stream's has made. */
+static bool share_claim(struct jdbc_dest *dest, struct error *err)
+{
+	struct arena arena = { 0 };
+	int64_t found = 0;
+	bool ok = dest->epoch > 0 ||
+	    (wire_ready(dest, err) && wire_flush(dest, err) && find_marks(dest, &found, &arena, err) &&
+	        (found > 0 || error_set(err, ERROR_TRANSIENT, "the marks are gone from " MARKS)));
+	dest->epoch = ok ? *last_claim(dest) : 0;
+	arena_free(&arena);
+	return ok;
+}
+
 static bool queue_marks(struct jdbc_dest *dest, const struct mark *marks, size_t count, struct error *err)
 {
-	struct map unused = { 0 };
-	bool ok = dest->wants_claim || jdbc_load_marks(&dest->base, true, &unused, err);
-	map_free(&unused, free);
+	bool ok = dest->wants_claim || share_claim(dest, err);
 	if (!ok || !wire_ready(dest, err) || (dest->place->careful && !wire_flush(dest, err)))
 		return false;
 	buf_printf(begin_upsert(dest, "", ""),
