@@ -127,6 +127,9 @@ static bool alter_found(struct jdbc_dest *dest, struct alteration *change, struc
 		return wire_blame(dest, new, err);
 	}
 	pair_columns(change, &found, arena);
+	for (size_t i = 0; i < new->base.table->column_count; i++)
+		if (change->from[i] == COLUMN_ADDED && !fill_check(dest, new, i, err))
+			return false;
 	if (change->ours) {
 		change->key_changes =
 		    old->keyed != new->keyed || (new->keyed && !same_key(change, &old->key, &new->key));

@@ -1,6 +1,7 @@
 /* What the target already holds, and whose it is. */
 #include "sinks/jdbc/jdbc.h"
 
+#include <inttypes.h>
 #include <openssl/rand.h>
 #include <stdio.h>
 #include <strings.h>
@@ -33,13 +34,13 @@ void tenure_set(struct jdbc_sink *sink, enum tenure tenure)
 void tag_choose(struct jdbc_sink *sink, const struct jdbc_sink *owner)
 {
 	const char *space = owner && owner->base.note ? strchr(owner->base.note, ' ') : NULL;
-	uint32_t random = 0;
+	uint64_t random = 0;
 	if (space != NULL && space[1] != '\0') {
 		snprintf(sink->tag, sizeof sink->tag, "%s", space + 1);
 		return;
 	}
 	RAND_bytes((unsigned char *)&random, sizeof random);
-	snprintf(sink->tag, sizeof sink->tag, "%07x", random & 0xfffffff);
+	snprintf(sink->tag, sizeof sink->tag, "%012" PRIx64, random >> 16);
 }
 
 static bool same_name(const struct jdbc_sink *sink, const char *a, const char *b)

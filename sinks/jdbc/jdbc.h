@@ -1,7 +1,6 @@
 /* jdbc: the sink for PostgreSQL, MySQL, MariaDB and SQLite. This header is for the files of this folder. */
 #pragma once
 
-#include "cdc/source.h"
 #include "lib/task.h"
 #include "sinks/jdbc/planner.h"
 #include "sinks/sink.h"
@@ -57,6 +56,7 @@ enum column_care {
 	CARE_FINITE = 16,
 	CARE_COMMON_ERA = 32, /* years 0 to 9999 only */
 	CARE_FRACTION = 64,   /* at most `fraction` digits after the point */
+	CARE_REAL_DATE = 128, /* not the 31st of February, which a lax MySQL takes */
 	CARE_CONVERTS = CARE_ZERO_DATE | CARE_PG_ARRAY | CARE_JSON_ARRAY,
 };
 
@@ -105,7 +105,7 @@ struct jdbc_sink {
 	bool keyed; /* a table that we make has `key` as its primary key */
 	struct table_index *indexes;
 	size_t index_count;
-	char tag[8]; /* sets the names of this table's indexes apart from those of the table it replaces */
+	char tag[13]; /* sets the names of this table's indexes apart from those of the table it replaces */
 
 	/* From layout_for_writing(), for the table that is written now. */
 	const char *into; /* NULL until then */
@@ -217,16 +217,6 @@ struct alteration {
 };
 enum column_origin { COLUMN_ADDED = -1, COLUMN_UNTOUCHED = -2 };
 
-/* A reading of a target's rows. */
-struct scan {
-	struct stream base;
-	struct jdbc_dest *dest;
-	struct jdbc_sink *sink;
-	struct buf select;
-	bool started;
-	struct batch *batch; /* being filled */
-};
-
 struct dialect {
 	enum engine engine;
 	const char *begin;
@@ -284,8 +274,6 @@ struct dialect {
 	/* Does what the engine has a better way for, and leaves the rest to dml_apply(). */
 	bool (*apply)(
 	    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
-	/* Fills the batch, and sets `last` on it at the end. */
-	bool (*scan)(struct scan *scan, struct error *err);
 	/* Ends what is open on the connection, before anything else is sent. May be NULL. */
 	bool (*settle)(struct jdbc_dest *dest, struct error *err);
 };
@@ -394,6 +382,8 @@ struct value value_convert(
 /* Fails, naming the key and the column, if the target cannot hold a value of these rows. */
 bool rows_check(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct value *const *rows, size_t count,
     struct error *err);
+/* The same for what the older rows get in a column that is being added. */
+bool fill_check(struct jdbc_dest *dest, struct jdbc_sink *sink, size_t column, struct error *err);
 /* The literal for a value, or NULL if it is none or the target cannot hold it. In the sink's arena. */
 const char *value_literal(struct jdbc_sink *sink, size_t column, struct value value);
 /* With backslashes, as COPY and LOAD DATA take it. */
@@ -430,8 +420,6 @@ bool user_query_run(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 /* scan.c */
 struct stream *jdbc_scan(struct destination *dest, struct sink *sink, struct error *err);
 struct value jdbc_as_held(struct sink *sink, size_t column, struct value value, struct arena *arena);
-/* Appends an insert to the batch, and gives its row of NULLs. */
-struct value *scan_add_row(struct scan *scan);
 
 /* write.c */
 bool jdbc_write(struct destination *dest, const struct change *changes, size_t count, struct error *err);

@@ -92,7 +92,7 @@ static void want_index(struct jdbc_sink *sink, struct table_index index)
 	for (size_t i = 0; index.native == NULL && i < index.key.count; i++)
 		if (sink->columns[index.key.columns[i]].key_bytes == SIZE_MAX)
 			return;
-	index.unique = index.unique && !is_loose(sink) && !sink->base.fixed_target && sink->key.count > 0 &&
+	index.unique = index.unique && !is_loose(sink) && !sink->base.fixed_target &&
 	    dialect->fits_index(sink, &index.key, false);
 	sink->indexes[sink->index_count++] = index;
 }

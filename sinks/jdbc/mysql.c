@@ -397,6 +397,5 @@ const struct dialect mysql_dialect = {
 	.add_value = mysql_add_value,
 	.add_quoting = add_quoting,
 	.insert_words = "",
-	.scan = mysql_scan,
 	.apply = mysql_apply,
 };

@@ -243,20 +243,3 @@ bool mysql_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct pl
 		    dest, sink, &(struct plan_step){ STEP_UPSERT, step->rows, NULL, step->count }, err);
 	return dml_apply(dest, sink, step, err);
 }
-
-static bool take_row(void *arg, char *const *cells, const unsigned long *lengths)
-{
-	struct scan *scan = arg;
-	struct value *row = scan_add_row(scan);
-	for (size_t i = 0; i < scan->sink->base.table->column_count; i++)
-		if (cells[i] != NULL)
-			row[i] = value_of(arena_copy(&scan->batch->arena, cells[i], lengths[i]), lengths[i]);
-	return batch_size(scan->batch) < BATCH_BYTES;
-}
-
-bool mysql_scan(struct scan *scan, struct error *err)
-{
-	size_t columns;
-	return (scan->started || mysql_stream_start(scan->dest->sql, buf_slice(&scan->select), &columns, err)) &&
-	    mysql_stream_rows(scan->dest->sql, take_row, scan, &scan->batch->last, err);
-}

@@ -425,7 +425,6 @@ const struct dialect postgres_dialect = {
 	.add_value = add_value,
 	.add_quoting = add_quoting,
 	.insert_words = "OVERRIDING SYSTEM VALUE ",
-	.scan = postgres_scan,
 	.apply = postgres_apply,
 	.settle = postgres_settle,
 };

@@ -10,4 +10,3 @@ void postgres_add_literal(struct buf *out, enum form form, struct slice value);
 bool postgres_apply(
     struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
 bool postgres_settle(struct jdbc_dest *dest, struct error *err);
-bool postgres_scan(struct scan *scan, struct error *err);

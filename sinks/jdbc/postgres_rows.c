@@ -4,7 +4,6 @@
  */
 #include "sinks/jdbc/postgres.h"
 
-#include "cdc/pg_array.h"
 #include "lib/encode.h"
 #include "lib/postgres.h"
 
@@ -261,31 +260,4 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 	case STEP_DELETE_BAG: return apply_staged(dest, sink, &sink->written, step, err);
 	}
 	return dml_apply(dest, sink, step, err);
-}
-
-static struct value canonical(const struct jdbc_column *column, struct slice cell)
-{
-	enum type_kind kind = column->form == FORM_BYTES ? TYPE_BYTES : column->source->type.kind;
-	return value_of(
-	    cell.ptr, pg_text_differs(kind) ? pg_text_to_canonical((char *)cell.ptr, cell.len, kind) : cell.len);
-}
-
-bool postgres_scan(struct scan *scan, struct error *err)
-{
-	enum { ROWS_AT_ONCE = 500 };
-	struct sql *sql = scan->dest->sql;
-	struct sql_rows rows;
-	if (!scan->started &&
-	    !sql_runf(sql, err, "BEGIN READ ONLY; DECLARE scan NO SCROLL CURSOR FOR %s", buf_string(&scan->select)))
-		return false;
-	if (!sql_queryf(sql, &rows, &scan->batch->arena, err, "FETCH %d FROM scan", ROWS_AT_ONCE))
-		return false;
-	for (const struct slice *cell = rows.cells; scan->batch->changes.count < rows.count;) {
-		struct value *row = scan_add_row(scan);
-		for (size_t i = 0; i < rows.columns; i++, cell++)
-			if (cell->ptr != NULL)
-				row[i] = canonical(&scan->sink->columns[i], *cell);
-	}
-	scan->batch->last = rows.count < ROWS_AT_ONCE;
-	return !scan->batch->last || sql_run(sql, SLICE("COMMIT"), err);
 }

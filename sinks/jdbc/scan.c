@@ -1,31 +1,36 @@
 /* Reading a target back, for `verify`. */
+#include "cdc/jdbc/query.h"
+#include "cdc/source.h"
 #include "sinks/jdbc/jdbc.h"
 
 #include <inttypes.h>
 
-struct value *scan_add_row(struct scan *scan)
-{
-	const struct table *table = scan->sink->base.table;
-	struct value *row = ARENA_NEW(&scan->batch->arena, struct value, table->column_count);
-	VEC_PUSH(&scan->batch->changes, (struct change){ .table = table, .after = row, .kind = CHANGE_INSERT });
-	return row;
-}
+struct scan {
+	struct stream base;
+	struct query query;
+	struct table *read_as; /* has only the kinds of type that the reader must convert */
+};
 
 static bool scan_read(
     struct stream *stream, struct batch *batch, const struct position *until UNUSED, struct error *err)
 {
-	struct scan *scan = container_of(stream, struct scan, base);
-	scan->batch = batch;
-	bool ok = scan->dest->dialect->scan(scan, err);
-	scan->started = true;
-	return ok;
+	return query_read(&container_of(stream, struct scan, base)->query, batch, &batch->last, err);
 }
 
 static void scan_close(struct stream *stream)
 {
 	struct scan *scan = container_of(stream, struct scan, base);
-	buf_free(&scan->select);
+	query_close(&scan->query);
+	table_unref(scan->read_as);
 	free(scan);
+}
+
+static enum type_kind kind_to_read(const struct jdbc_sink *sink, const struct jdbc_column *column)
+{
+	enum type_kind kind = column->source->type.kind;
+	if (column->form == FORM_BYTES)
+		return TYPE_BYTES;
+	return sink->engine == ENGINE_POSTGRES && (kind == TYPE_BOOLEAN || kind == TYPE_INSTANT) ? kind : TYPE_TEXT;
 }
 
 /* MySQL prints a FLOAT with six digits, a BIT as bytes, and a ZEROFILL or a YEAR with zeros in front. */
@@ -52,13 +57,21 @@ struct stream *jdbc_scan(struct destination *base, struct sink *instance, struct
 	}
 	layout_prepare(dest, sink);
 	struct scan *scan = NEW(struct scan);
-	*scan = (struct scan){ .base.ops = &ops, .dest = dest, .sink = sink };
+	struct buf select = { 0 };
+	*scan = (struct scan){ .base.ops = &ops, .read_as = table_new(NULL, sink->space, sink->name) };
+	buf_text(&select, "SELECT ");
 	for (size_t i = 0; i < instance->table->column_count; i++) {
-		buf_text(&scan->select, i ? ", " : "SELECT ");
-		add_reading(&scan->select, sink, &sink->columns[i]);
+		buf_text(&select, i ? ", " : "");
+		add_reading(&select, sink, &sink->columns[i]);
+		table_add_column(scan->read_as, sink->columns[i].name)->type.kind =
+		    kind_to_read(sink, &sink->columns[i]);
 	}
-	buf_printf(&scan->select, "%s FROM %s", scan->select.len ? "" : "SELECT", sink->full);
-	return &scan->base;
+	buf_printf(&select, " FROM %s", sink->full);
+	bool ok = query_open(&scan->query, dest->sql, buf_string(&select), scan->read_as, err);
+	buf_free(&select);
+	if (!ok)
+		scan_close(&scan->base);
+	return ok ? &scan->base : NULL;
 }
 
 /* It may be asked before any connection has told MySQL from MariaDB, which convert alike. */

@@ -291,6 +291,5 @@ const struct dialect sqlite_dialect = {
 	.add_value = sqlite_add_value,
 	.add_quoting = sqlite_add_quoting,
 	.insert_words = "",
-	.scan = sqlite_scan,
 	.apply = sqlite_apply,
 };

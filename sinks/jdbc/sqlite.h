@@ -8,4 +8,3 @@ void sqlite_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, 
 void sqlite_add_quoting(struct buf *out, const struct jdbc_column *column);
 bool sqlite_send_parcel(struct jdbc_dest *dest, struct parcel *parcel, struct error *err);
 bool sqlite_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
-bool sqlite_scan(struct scan *scan, struct error *err);

@@ -155,38 +155,3 @@ bool sqlite_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct p
 		return (step->count > MOST_SCANS ? delete_from_bag : delete_copies)(dest, sink, step, err);
 	return dml_apply(dest, sink, step, err);
 }
-
-static struct value read_cell(sqlite3_stmt *statement, int column, struct arena *arena)
-{
-	char number[NUMBER_TEXT_SIZE];
-	int type = sqlite3_column_type(statement, column);
-	if (type == SQLITE_NULL)
-		return (struct value){ 0 };
-	const void *bytes = type == SQLITE_FLOAT ? number : sqlite3_column_blob(statement, column);
-	size_t len = type == SQLITE_FLOAT ? print_double(number, sqlite3_column_double(statement, column))
-	                                  : (size_t)sqlite3_column_bytes(statement, column);
-	return value_of(arena_copy(arena, bytes, len), len);
-}
-
-/* The connection keeps the statement, part-way through, from one batch to the next. */
-static int read_rows(sqlite3 *handle UNUSED, void *arg)
-{
-	struct scan *scan = arg;
-	sqlite3_stmt *statement = NULL;
-	int result = sqlite_prepared(scan->dest->sql, buf_slice(&scan->select), &statement);
-	while (result == SQLITE_OK && batch_size(scan->batch) < BATCH_BYTES) {
-		if (sqlite3_step(statement) != SQLITE_ROW) {
-			scan->batch->last = true;
-			return sqlite3_reset(statement);
-		}
-		struct value *row = scan_add_row(scan);
-		for (int i = 0; i < sqlite3_column_count(statement); i++)
-			row[i] = read_cell(statement, i, &scan->batch->arena);
-	}
-	return result;
-}
-
-bool sqlite_scan(struct scan *scan, struct error *err)
-{
-	return sqlite_offload(scan->dest->sql, read_rows, scan, err);
-}

@@ -1,5 +1,7 @@
 /* Values on their way to another engine: what is converted, and what cannot be held. */
 #include "cdc/pg_array.h"
+#include "lib/calendar.h"
+#include "lib/encode.h"
 #include "lib/log.h"
 #include "sinks/jdbc/jdbc.h"
 
@@ -38,7 +40,7 @@ void column_prepare(struct jdbc_column *column, enum engine from, enum engine to
 	column->native = from == to && source->native != NULL;
 	column->form = form_of(source->type.kind);
 	if (is_mysql(from) && !is_mysql(to) && has_date(source->type.kind))
-		column->care |= CARE_ZERO_DATE;
+		column->care |= CARE_ZERO_DATE | (to == ENGINE_POSTGRES ? CARE_REAL_DATE : 0);
 	if (source->type.kind == TYPE_PG_ARRAY && !column->native)
 		column->care |= CARE_PG_ARRAY;
 	column->not_null = source->not_null && !(column->care & CARE_ZERO_DATE);
@@ -92,6 +94,15 @@ static size_t fraction_digits(struct value value)
 	return digits;
 }
 
+static bool is_unreal_date(struct value value)
+{
+	int64_t year, month, day;
+	return value.len >= 10 && !is_zero_date(value) && parse_int((struct slice){ value.ptr, 4 }, &year) &&
+	    parse_int((struct slice){ value.ptr + 5, 2 }, &month) &&
+	    parse_int((struct slice){ value.ptr + 8, 2 }, &day) &&
+	    (year == 0 || (day > 28 && day > month_days((int)year, (int)month)));
+}
+
 /* Why the column cannot hold the value, or NULL. */
 static const char *misfit(const struct jdbc_column *column, struct value value)
 {
@@ -105,6 +116,8 @@ static const char *misfit(const struct jdbc_column *column, struct value value)
 	if ((column->care & CARE_COMMON_ERA) &&
 	    (value.len < 10 || value.ptr[4] != '-' || !isdigit((unsigned char)last)))
 		return "a date that is infinite, BC or past the year 9999";
+	if ((column->care & CARE_REAL_DATE) && is_unreal_date(value))
+		return "a date that no calendar has";
 	if ((column->care & CARE_FRACTION) && column->form != FORM_BYTES &&
 	    fraction_digits(value) > (size_t)column->fraction)
 		return "so many digits after the point";
@@ -150,6 +163,16 @@ bool rows_check(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct val
 		}
 	}
 	return true;
+}
+
+bool fill_check(struct jdbc_dest *dest, struct jdbc_sink *sink, size_t index, struct error *err)
+{
+	const struct jdbc_column *column = &sink->columns[index];
+	const char *reason = misfit(column, column->source->fill);
+	if (reason == NULL)
+		return true;
+	error_set(err, ERROR_PERMANENT, "the new column \"%s\" cannot hold %s", column->name, reason);
+	return wire_blame(dest, sink, err);
 }
 
 const char *value_literal(struct jdbc_sink *sink, size_t index, struct value value)

@@ -2,6 +2,7 @@
  * One write(): each table's changes gather in a plan, and the plans run at the end. A plan runs early when a
  * change cannot join it, or when a cascade is about to reach its table.
  */
+#include "lib/log.h"
 #include "sinks/jdbc/jdbc.h"
 
 #include <uthash.h>
@@ -136,6 +137,11 @@ static bool add_cascade(
 /* TRUNCATE would show an empty table to readers with an older snapshot, and commits on MySQL. */
 static bool delete_all(struct group *group, struct error *err)
 {
+	if (group->sink->shadow == NULL && tenure_of(group->sink) == TENURE_SHARED) {
+		log_warning(
+		    "TRUNCATE held back, as the table has rows of others target=%s", group->sink->base.target);
+		return true;
+	}
 	plan_clear(&group->plan);
 	if (!take_turn(group, err))
 		return false;

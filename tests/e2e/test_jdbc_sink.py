@@ -38,6 +38,9 @@ def test_rows_of_others_are_kept_unless_a_save_mode_says_otherwise(mirror, targe
     m.source.sql("INSERT INTO t VALUES (7, 71)", "DELETE FROM t WHERE id = 1")
     m.once()
     assert pairs(m) == {2: 20, 7: 71}
+    m.source.sql("TRUNCATE t")
+    assert "TRUNCATE held back" in m.once().stderr
+    assert 7 in pairs(m)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -212,6 +215,7 @@ def test_large_sets_of_every_kind_end_equal(mirror, source, target):
     m.source.sql("UPDATE plain SET s = 'few', f = 2.5 WHERE id BETWEEN 600 AND 620")
     m.sync()
     assert [m.report(table)["copies"] for table in ("plain", "two", "bag")] == [1, 1, 1]
+    m.command("verify")
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -241,6 +245,7 @@ def test_cascades_go_through_every_level(mirror, target):
     [
         ("postgres", "mariadb", "float8", "'NaN'"),
         ("postgres", "mariadb", "date", "'infinity'"),
+        ("mariadb", "postgres", "date", "'0000-01-01'"),
         ("mariadb", "postgres", "text", "'a\\0'"),
     ],
 )
@@ -292,3 +297,25 @@ def test_an_agent_whose_marks_were_claimed_writes_no_more(mirror, target):
     assert m.wait_exit() == 1
     assert "another agent has taken this job over" in m.log
     assert pairs(m) == {1: 10, 2: 20}
+
+
+@pytest.mark.parametrize("target", [*TARGETS, "mysql"])
+def test_widened_columns_still_find_their_rows(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(
+        "CREATE TABLE bag (d decimal(6, 1), at datetime(2), t time, f float, i int, b binary(2), bits bit(3))",
+        "CREATE TABLE keyed (at datetime, d decimal(4, 0), PRIMARY KEY (at, d))",
+        "INSERT INTO bag SELECT 1.5, '2030-01-02 03:04:05.60', '07:08:09', 0.1, seq, 'a', 5 FROM seq_1_to_3",
+        "INSERT INTO keyed VALUES ('2030-01-02 03:04:05', 1), ('2030-01-02 03:04:05', 2)",
+    )
+    m.sync()
+    m.source.sql(
+        "ALTER TABLE bag MODIFY d decimal(9, 3), MODIFY at datetime(5), MODIFY t time(3), MODIFY f double, "
+        "MODIFY i bigint, MODIFY bits bit(9)",
+        "ALTER TABLE keyed MODIFY at datetime(3), MODIFY d decimal(8, 2)",
+        "DELETE FROM bag WHERE i = 1",
+        "DELETE FROM keyed WHERE d = 1",
+    )
+    m.sync()
+    m.command("verify")
+    assert "blocked" not in m.log
