@@ -103,6 +103,11 @@ static bool read_int(const struct option_spec *spec, const char *text, int64_t *
 	char *end;
 	errno = 0;
 	*number = strtoll(text, &end, 10);
+	if (end != text && *end != '\0' && strchr(".eE", *end) != NULL) { /* in HOCON, 1e3 and 5.0 are whole */
+		double written = strtod(text, &end);
+		*number = written > -1e15 && written < 1e15 ? (int64_t)written : 0;
+		errno = (double)*number == written ? errno : EDOM;
+	}
 	if (end == text || !only_blanks(end) || errno != 0)
 		return error_set(err, ERROR_JOB, "must be a whole number, not \"%s\"", text);
 	if ((spec->min != 0 || spec->max != 0) && (*number < spec->min || *number > spec->max))
