@@ -13,11 +13,17 @@ static bool ahead(const struct scanner *s, const char *text)
 	return (size_t)(s->end - s->at) >= len && memcmp(s->at, text, len) == 0;
 }
 
+/* A line ends with LF, or with a CR that no LF follows. */
+static bool ends_line(const struct scanner *s, const char *at)
+{
+	return at[0] == '\n' || (at[0] == '\r' && (at + 1 == s->end || at[1] != '\n'));
+}
+
 /* The length of the blank that comes next, or 0. A newline is no blank. */
 static size_t blank_length(const struct scanner *s)
 {
 	utf8proc_int32_t point;
-	if (s->at == s->end || *s->at == '\n')
+	if (s->at == s->end || ends_line(s, s->at))
 		return 0;
 	if ((unsigned char)*s->at < 0x80)
 		return isspace(*s->at) || (*s->at >= 0x1C && *s->at <= 0x1F);
@@ -41,9 +47,9 @@ static bool scan_raw_string(struct scanner *s)
 	char *text = arena_alloc(s->arena, (size_t)(stop - start));
 	size_t len = 0;
 	for (const char *c = start; c < stop; c++) {
-		s->next_line += *c == '\n';
+		s->next_line += ends_line(s, c);
 		if (c[0] != '\r' || c[1] != '\n') /* a job means the same however its lines end */
-			text[len++] = *c;
+			text[len++] = (char)(*c == '\r' ? '\n' : *c);
 	}
 	s->text = (struct slice){ text, len };
 	s->at = stop + 3;
@@ -55,7 +61,7 @@ static bool scan_string(struct scanner *s)
 	struct buf json = { 0 };
 	bool escaped = false;
 	buf_char(&json, '"');
-	for (s->at++; s->at < s->end && *s->at != '\n' && (escaped || *s->at != '"'); s->at++) {
+	for (s->at++; s->at < s->end && !ends_line(s, s->at) && (escaped || *s->at != '"'); s->at++) {
 		escaped = !escaped && *s->at == '\\';
 		if ((unsigned char)*s->at < ' ')
 			buf_printf(&json, "\\u%04x", *s->at);
@@ -90,7 +96,7 @@ static bool is_exponent_sign(const struct scanner *s, const char *start)
 static bool scan_word(struct scanner *s)
 {
 	const char *start = s->at;
-	while (s->at < s->end && *s->at != '\n' && blank_length(s) == 0 && !ahead(s, "//") &&
+	while (s->at < s->end && !ends_line(s, s->at) && blank_length(s) == 0 && !ahead(s, "//") &&
 	    (strchr(reserved, *s->at) == NULL || is_exponent_sign(s, start)))
 		s->at++;
 	s->text = (struct slice){ start, (size_t)(s->at - start) };
@@ -117,11 +123,11 @@ bool scan_next(struct scanner *s)
 	s->space = (struct slice){ start, (size_t)(s->at - start) };
 	s->line = s->next_line;
 	if (ahead(s, "#") || ahead(s, "//"))
-		while (s->at < s->end && *s->at != '\n')
+		while (s->at < s->end && !ends_line(s, s->at))
 			s->at++;
 	if (s->at == s->end) {
 		s->kind = TOKEN_END;
-	} else if (take(s, "\n", TOKEN_NEWLINE)) {
+	} else if (take(s, "\n", TOKEN_NEWLINE) || take(s, "\r", TOKEN_NEWLINE)) {
 		s->next_line++;
 	} else if (*s->at != '\0' && strchr(",[]{}", *s->at) != NULL) {
 		s->kind = (enum token_kind)s->at[0];

@@ -34,6 +34,7 @@ static void test_values_keep_their_spelling_and_order(void **state UNUSED)
 	    "{\"z\":\"007\",\"a.b\":1.10,\"t\":\"two  words\",\"n\":null}");
 	assert_reads(
 	    "{ s = \"\"\"a\\\r\nb\"\"\"\", l = [1e+3,\r\n2,] }", "{\"s\":\"a\\\\\\nb\\\"\",\"l\":[1e+3,2]}");
+	assert_reads("# note\ra = 1\rb = 2", "{\"a\":1,\"b\":2}");
 	assert_reads("a->b = 1, \"c->d\" = 2, a { e = 3 }", "{\"a\":{\"b\":1,\"e\":3},\"c->d\":2}");
 }
 
