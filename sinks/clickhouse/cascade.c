@@ -96,7 +96,8 @@ static bool run(struct house *h, const struct cascade *c, struct error *err)
 		return false;
 	if (!found || c->depth > MAX_DEPTH)
 		return true;
-	if (!house_doubt(h, t, err))
+	/* Deleting twice does no harm, as a repeat writes again whatever came later. */
+	if ((c->values != NULL || t->key.count == 0) && !house_doubt(h, t, err))
 		return false;
 	for (size_t i = 0; i < h->proto->tables.count; i++) {
 		struct house_table *child = h->proto->tables.items[i];

@@ -3,7 +3,8 @@
  *
  * ClickHouse has no transactions, so rows are written first and marks after them, and a crash repeats a commit.
  * The last state of a key is safe to write twice. What is not (a bag's rows, a row that takes values from another
- * key, a cascade) is preceded by a mark of doubt, which the commit clears; a table found in doubt is copied again.
+ * key, an update that cascades) is preceded by a mark of doubt, which the commit clears; a table found in doubt is
+ * copied again.
  */
 #pragma once
 

@@ -39,6 +39,8 @@ static bool read_ledger(struct ledger *ledger, const struct node **saved, struct
 	struct slice text;
 	*saved = NULL;
 	map_free(&ledger->marks, free);
+	MAP_FOREACH (it, &ledger->lengths)
+		*(int64_t *)it.value = -1; /* unless the disk says that it was committed */
 	if (access(path, F_OK) != 0 && errno == ENOENT)
 		return true;
 	if (!file_read(path, MAX_LEDGER_BYTES, &text, arena, err))
