@@ -371,6 +371,23 @@ static bool await_visible(
 	}
 }
 
+/* `rows` lists those of `oids` that exist, in order. */
+static bool stamps_agree(
+    const struct catalog *catalog, const struct oids *oids, const struct sql_rows *rows, struct arena *arena)
+{
+	struct oids found = { ARENA_NEW(arena, uint32_t, rows->count), rows->count, rows->count };
+	for (size_t row = 0; row < rows->count; row++) {
+		const struct relation *known = FIND_OID(&catalog->relations, cell_oid(rows, row, L_OID));
+		if (known == NULL || known->stamp != stamp_of(rows, row))
+			return false;
+		found.items[row] = known->oid;
+	}
+	VEC_FOREACH (oid, oids)
+		if (FIND_OID(&found, *oid) == NULL && FIND_OID(&catalog->relations, *oid) != NULL)
+			return false;
+	return true;
+}
+
 static bool confirm_entered(struct catalog *catalog, const struct oids *oids, const struct oids *xids,
     struct arena *arena, struct error *err)
 {
@@ -382,14 +399,7 @@ static bool confirm_entered(struct catalog *catalog, const struct oids *oids, co
 		if (!sql_queryf(catalog->sql, &rows, arena, err, "EXECUTE some_tables (%u, %s)",
 		        catalog->publication.oid, oids_literal(arena, oids)))
 			return false;
-		VEC_FOREACH (oid, oids) {
-			const struct relation *known = FIND_OID(&catalog->relations, *oid);
-			size_t row = 0;
-			while (row < rows.count && cell_oid(&rows, row, L_OID) != *oid)
-				row++;
-			same &= row < rows.count ? known != NULL && known->stamp == stamp_of(&rows, row)
-			                         : known == NULL;
-		}
+		same = stamps_agree(catalog, oids, &rows, arena);
 	}
 	return same || poll_entered(catalog, err);
 }

@@ -196,16 +196,21 @@ bool read_columns(struct reading_job *job, struct error *err)
 	return types != NULL;
 }
 
-/* For each counter that we may read: its table's place in the list, its column, and a query for its value. */
+/*
+ * For each counter that we may read, a query for its table's place in the list, its column and its value.
+ * Each OFFSET keeps a lookup on its index, whatever the statistics of the catalogs say.
+ */
 #define SEQUENCES_QUERY \
-	"SELECT format('SELECT %%s, %%s, last_value::numeric + is_called::int * %%s FROM %%s', t.place - 1, " \
-	"c.attnum," \
-	" s.seqincrement, s.seqrelid::regclass) FROM unnest(%s) WITH ORDINALITY t (oid, place), LATERAL (" \
-	" SELECT refobjsubid AS attnum, objid AS sequence FROM pg_depend WHERE refclassid = 'pg_class'::regclass" \
-	"  AND refobjid = t.oid AND classid = 'pg_class'::regclass AND deptype = 'i'" \
-	" UNION ALL SELECT d.adnum, p.refobjid FROM pg_attrdef d JOIN pg_depend p ON p.objid = d.oid" \
-	"  AND p.classid = 'pg_attrdef'::regclass WHERE d.adrelid = t.oid OFFSET 0) c" \
-	" JOIN pg_sequence s ON s.seqrelid = c.sequence WHERE has_table_privilege(s.seqrelid, 'SELECT')"
+	"SELECT format('SELECT %%s, %%s, last_value::numeric + is_called::int * %%s FROM %%s'," \
+	" t.place - 1, c.attnum, s.seqincrement, s.seqrelid::regclass)" \
+	" FROM unnest(%s) WITH ORDINALITY t (oid, place), LATERAL (" \
+	"  SELECT refobjsubid, objid FROM (SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass" \
+	"   AND refobjid = t.oid OFFSET 0) p WHERE classid = 'pg_class'::regclass AND deptype = 'i'" \
+	"  UNION ALL SELECT d.adnum, p.refobjid FROM pg_attrdef d, LATERAL (SELECT refobjid FROM pg_depend" \
+	"   WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid OFFSET 0) p WHERE d.adrelid = t.oid" \
+	"  OFFSET 0) c (attnum, sequence)," \
+	" LATERAL (SELECT * FROM pg_sequence WHERE seqrelid = c.sequence OFFSET 0) s" \
+	" WHERE has_table_privilege(s.seqrelid, 'SELECT')"
 
 static bool read_some_counters(
     struct sql *sql, struct table **tables, const struct oids *oids, struct arena *arena, struct error *err)

@@ -387,19 +387,16 @@ def test_job_follows_a_failover_slot_to_the_promoted_standby(lab, mirror):
     if int(primary.sql("SHOW server_version_num")[0][0]) < 170000:
         pytest.skip("failover slots need PostgreSQL 17; PG_BIN picks a server")
     m = mirror(primary, "postgres")
-    standby = lab.server(Standby, "source-standby", ["--hot_standby_feedback=on"])
+    standby = lab.server(Standby, "source-standby", ["--hot_standby_feedback=on", "--sync_replication_slots=on"])
     m.source.sql(PLAIN)
     m.start()
     m.wait_equal()
 
     def slot_is_synced():
         m.source.sql("UPDATE t SET a = a + 1", "SELECT pg_log_standby_snapshot()")
-        return syncer.sql(
-            "SELECT pg_sync_replication_slots()", "SELECT 1 FROM pg_replication_slots WHERE NOT temporary"
-        )
+        return standby.sql("SELECT 1 FROM pg_replication_slots WHERE NOT temporary")
 
-    with standby.database() as syncer:
-        m.wait_for(slot_is_synced)
+    m.wait_for(slot_is_synced)
     m.stop()
     m.source.sql("INSERT INTO t VALUES (3, 3, 3)")
     primary.stop()
