@@ -57,7 +57,9 @@ static bool add_computed(struct projector *p, const struct select_item *item, st
 		return projector_blame(p, item->name, err);
 	}
 	const struct type *type = item->exploded ? &expr->type.members[0] : &expr->type;
-	derive_compute(&p->derive, item->name, type)->not_null = expr->declared_not_null;
+	struct column *column = derive_compute(&p->derive, item->name, type);
+	column->not_null = expr->declared_not_null;
+	column->unrepeatable = expr->traits != 0;
 	declare_reads(p, expr, derive_reads);
 	note_output(p, expr, item);
 	p->explodes = p->explodes || item->exploded;
@@ -274,6 +276,7 @@ struct binding *projection_bind(
 		if (projection->soft_delete)
 			derive_drop_uniqueness(p->derive.out);
 		p->binding.recipe = recipe_of(p);
+		p->binding.keeps_deleted = projection->soft_delete;
 		return &p->binding;
 	}
 	table_unref(p->derive.out);

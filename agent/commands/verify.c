@@ -84,6 +84,8 @@ static void print_verdict(struct verification *verification, struct flow *flow, 
 	else
 		printf("%" PRId64 " differ, %" PRId64 " lacking and %" PRId64 " extra, of %" PRId64 " rows",
 		    verdict->different, verdict->lacking, verdict->extra, verdict->rows);
+	if (verdict->kept > 0)
+		printf("; %" PRId64 " more are kept on purpose", verdict->kept);
 	if (verdict->changing > 0)
 		printf("; %" PRId64 " changed meanwhile, and were not judged", verdict->changing);
 	printf("\n%s", buf_string(&verdict->keys));

@@ -288,6 +288,10 @@ static void note_discrepancy(void *arg, const struct discrepancy *found)
 	struct verdict *verdict = ((struct comparison *)arg)->subjects.items[found->table]->verdict;
 	char suspect[24];
 	snprintf(suspect, sizeof suspect, "%" PRIx64, found->key);
+	if (verdict->keeps_rows && found->in_source < found->in_target) {
+		verdict->kept++;
+		return;
+	}
 	if (found->changing || (verdict->disturbed && verdict->is_repeat && !map_get(&verdict->earlier, suspect))) {
 		verdict->changing++;
 		return;
@@ -312,6 +316,15 @@ static struct verdict *fresh_verdict(struct map *verdicts, const struct target *
 	return verdict;
 }
 
+static bool keeps_deleted(const struct target *target)
+{
+	MAP_FOREACH (it, &target->feeders)
+		VEC_FOREACH (binding, &((struct feed *)it.value)->bindings)
+			if ((*binding)->keeps_deleted)
+				return true;
+	return false;
+}
+
 static void add_subject(struct comparison *comparison, struct target *target, struct map *verdicts)
 {
 	const struct target *live = map_get(&comparison->session->mirror.targets, target->key);
@@ -319,6 +332,7 @@ static void add_subject(struct comparison *comparison, struct target *target, st
 	*subject =
 	    (struct subject){ target, fresh_verdict(verdicts, target), (uint32_t)comparison->subjects.count };
 	target->sink->note = xstrdup(live ? live->sink->note : NULL);
+	subject->verdict->keeps_rows = (live != NULL && live->outlives) || keeps_deleted(target);
 	VEC_PUSH(&comparison->subjects, subject);
 	subject_of(comparison, target->sink, subject);
 }

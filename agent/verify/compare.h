@@ -16,6 +16,8 @@ struct verdict {
 	struct map tables; /* the paths that feed it */
 	int64_t rows;      /* on the source */
 	int64_t lacking, extra, different, changing;
+	bool keeps_rows; /* it is meant to outlive the source's rows, so those that it alone has count as `kept` */
+	int64_t kept;
 	struct buf keys; /* a line for each of the first few */
 	/* DDL, a TRUNCATE or a cascade fell inside the comparison, and the log does not say which rows it hit. */
 	bool disturbed;

@@ -289,6 +289,7 @@ def test_keys_are_used_again_after_a_truncate_or_a_drop_that_was_held_back(pipel
     m.source.sql("TRUNCATE t", "INSERT INTO t VALUES (1, 11), (4, 20)")
     m.once()
     assert sorted(m.target_sql("SELECT * FROM t")) == [(1, 11), (2, 20), (3, 30), (4, 20)]
+    assert "equal, 2 rows; 2 more are kept" in m.command("verify").stdout
     m.source.sql("DROP TABLE t", create, "INSERT INTO t VALUES (1, 12)")
     m.once()
     assert (1, 12) in m.target_sql("SELECT * FROM t")
@@ -329,6 +330,7 @@ def test_soft_delete_needs_only_the_key_from_postgres(pipeline):
     m.source.sql("DELETE FROM t", "INSERT INTO t VALUES (2, 'a'), (3, 'c')", "DELETE FROM t WHERE id = 3")
     m.once()
     assert sorted(m.target_sql("SELECT * FROM t")) == [(1, "a", "-D"), (2, "a", "+I"), (3, "c", "-D")]
+    assert "equal, 1 rows; 2 more are kept" in m.command("verify").stdout
 
 
 def test_the_values_sink_prints_a_live_table(pipeline):

@@ -200,6 +200,7 @@ static struct expr *column(struct program *program, int index)
 	    expr_new(program, plain_type(&definition->type, program->dialect == FLINK, &program->memory));
 	expr->kind = EXPR_COLUMN;
 	expr->column = index;
+	expr->traits = definition->unrepeatable ? EXPR_UNREPEATABLE : 0;
 	expr->name = arena_printf(&program->memory, "column \"%s\"", definition->name);
 	/* MySQL's zero dates are read as NULL. */
 	expr->not_null = definition->not_null && !is_temporal(expr->type.kind);

@@ -33,8 +33,9 @@ struct program {
 };
 
 enum expr_trait {
-	EXPR_VOLATILE = 1,  /* it reads the clock, or is random */
-	EXPR_PER_EVENT = 2, /* it reads the kind or the time of the change */
+	EXPR_VOLATILE = 1,     /* it reads the clock, or is random */
+	EXPR_PER_EVENT = 2,    /* it reads the kind or the time of the change */
+	EXPR_UNREPEATABLE = 4, /* it reads a column that an earlier step computed in one of those ways */
 };
 
 struct expr {
