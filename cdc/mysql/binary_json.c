@@ -3,6 +3,7 @@
 #include "cdc/mysql/base_type.h"
 #include "cdc/mysql/packed.h"
 #include "lib/encode.h"
+#include "lib/json.h"
 #include "lib/shortest.h"
 
 #include <math.h>
@@ -31,27 +32,6 @@ struct printer {
 	struct buf *out;
 	size_t limit;
 };
-
-void binary_json_quote(struct buf *out, struct slice text)
-{
-	static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-	size_t done = 0;
-	buf_char(out, '"');
-	for (size_t i = 0; i < text.len; i++) {
-		unsigned char c = (unsigned char)text.ptr[i];
-		if (c >= ' ' && c != '"' && c != '\\')
-			continue;
-		const char *known = memchr(special, c, sizeof special - 1);
-		buf_add(out, text.ptr + done, i - done);
-		if (known != NULL)
-			buf_add(out, (char[]){ '\\', letters[known - special] }, 2);
-		else
-			buf_printf(out, "\\u%04x", c);
-		done = i + 1;
-	}
-	buf_add(out, text.ptr + done, text.len - done);
-	buf_char(out, '"');
-}
 
 static bool print_json_double(struct buf *out, uint64_t bits)
 {
@@ -110,10 +90,10 @@ static bool print_opaque(struct buf *out, struct wire *wire)
 	case LOGGED_OLD_TIME: end = packed_time(text, wire_int(&data, 8), 6); break;
 	case LOGGED_OLD_DATETIME:
 	case LOGGED_OLD_TIMESTAMP: end = packed_datetime(text, wire_uint(&data, 8), 6); break;
-	case LOGGED_VAR_STRING: binary_json_quote(out, wire_rest(&data)); return true;
+	case LOGGED_VAR_STRING: json_quote(out, wire_rest(&data)); return true;
 	default: print_base64(out, type, &data); return true;
 	}
-	binary_json_quote(out, (struct slice){ text, (size_t)(end - text) });
+	json_quote(out, (struct slice){ text, (size_t)(end - text) });
 	return !data.bad;
 }
 
@@ -133,7 +113,7 @@ static bool print_scalar(struct buf *out, unsigned tag, struct wire *wire)
 		return which < COUNT(literals);
 	}
 	if (tag == STRING)
-		binary_json_quote(out, read_counted(wire));
+		json_quote(out, read_counted(wire));
 	return tag == STRING || (tag == DOUBLE && print_json_double(out, wire_uint(wire, 8))) ||
 	    (tag == OPAQUE && print_opaque(out, wire));
 }
@@ -166,7 +146,7 @@ static bool print_container(struct printer *printer, unsigned tag, struct wire w
 			buf_add(printer->out, ", ", 2);
 		if (is_object) {
 			struct wire key = at_offset(container, wire_uint(&keys, width));
-			binary_json_quote(printer->out, wire_bytes(&key, wire_uint(&keys, 2)));
+			json_quote(printer->out, wire_bytes(&key, wire_uint(&keys, 2)));
 			buf_add(printer->out, ": ", 2);
 			wire.bad |= key.bad;
 		}

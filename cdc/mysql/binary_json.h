@@ -9,5 +9,3 @@ enum { BINARY_JSON_MAX_DEPTH = 150 }; /* the server allows 100 */
 bool binary_json_print(struct buf *out, struct slice bytes);
 /* Appends what the edits of a partial update make of `before`, which is text. False if they do not fit it. */
 bool binary_json_patch(struct buf *out, struct slice before, struct slice edits);
-
-void binary_json_quote(struct buf *out, struct slice text);

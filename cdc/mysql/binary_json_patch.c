@@ -119,7 +119,7 @@ static bool print_node(struct buf *out, const struct node *node, int depth)
 {
 	bool is_object = node->kind == NODE_OBJECT, ok = depth <= BINARY_JSON_MAX_DEPTH;
 	if (node->kind == NODE_STRING) {
-		binary_json_quote(out, (struct slice){ node->text, node->len });
+		json_quote(out, (struct slice){ node->text, node->len });
 	} else if (!is_object && node->kind != NODE_LIST) {
 		buf_text(out, node->kind == NODE_NULL ? "null" : node->text);
 	} else {
@@ -127,7 +127,7 @@ static bool print_node(struct buf *out, const struct node *node, int depth)
 		for (size_t i = 0; ok && i < node->count; i++) {
 			buf_text(out, i > 0 ? ", " : "");
 			if (is_object) {
-				binary_json_quote(out, slice_of(node->items[i]->key));
+				json_quote(out, slice_of(node->items[i]->key));
 				buf_text(out, ": ");
 			}
 			ok = print_node(out, node->items[i], depth + 1);

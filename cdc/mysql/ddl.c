@@ -71,7 +71,7 @@ static bool read_table_option(struct ddl_parser *parser)
 	if (TAKE(parser, "ENGINE|STORAGE ENGINE")) {
 		statement->engine = option_value(parser);
 	} else if (TAKE(parser, "COMMENT")) {
-		statement->comment = option_value(parser);
+		statement->comment = ddl_as_utf8(parser->arena, slice_of(option_value(parser)));
 	} else if (TAKE(parser, "AUTO_INCREMENT =|AUTO_INCREMENT")) {
 		if (!parse_int(ddl_skip(parser), &statement->next_count))
 			statement->next_count = 0;

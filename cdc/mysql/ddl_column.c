@@ -103,7 +103,7 @@ static bool stands_alone(const struct ddl_parser *parser, struct slice expressio
 {
 	struct ddl_lexer lexer = ddl_lexer_start(expression, parser->session->server, parser->session->sql_mode);
 	if ((lexer.sql_mode & (MODE_NO_BACKSLASH_ESCAPES | MODE_ANSI_QUOTES)) ||
-	    memchr(expression.ptr, '\\', expression.len))
+	    memchr(expression.ptr, '\\', expression.len) || !text_is_ascii(expression))
 		return false;
 	while (lexer.kind != DDL_END) {
 		bool is_word = lexer.kind == DDL_WORD && *lexer.start != '_';
@@ -279,8 +279,7 @@ static void read_generation(struct ddl_parser *parser, struct column_spec *colum
 	} else if (TAKE(parser, "ROW END")) {
 		column->row_end = column->not_null = true;
 	} else {
-		struct slice text = ddl_skip(parser);
-		column->expression = arena_strndup(parser->arena, text.ptr, text.len);
+		column->expression = ddl_as_utf8(parser->arena, ddl_skip(parser));
 	}
 }
 
@@ -297,7 +296,7 @@ static bool read_attribute(struct ddl_parser *parser, struct column_spec *column
 		column->counts = true;
 		column->not_null |= !parser->session->shown;
 	} else if (TAKE(parser, "COMMENT")) {
-		column->comment = ddl_name(parser);
+		column->comment = ddl_as_utf8(parser->arena, slice_of(ddl_name(parser)));
 	} else if (TAKE(parser, "GENERATED ALWAYS AS|AS")) {
 		read_generation(parser, column);
 	} else if (TAKE(parser, "FIRST")) {

@@ -241,3 +241,16 @@ char *ddl_lower_case(struct arena *arena, const char *name)
 	arena_commit(arena, (size_t)(out - lower));
 	return lower;
 }
+
+char *ddl_as_utf8(struct arena *arena, struct slice text)
+{
+	char *copy = arena_strndup(arena, text.ptr, text.len);
+	for (char *at = copy; *at != '\0';) {
+		utf8proc_int32_t code;
+		utf8proc_ssize_t len = utf8proc_iterate((const uint8_t *)at, -1, &code);
+		if (len <= 0)
+			*at = '?';
+		at += MAX(len, 1);
+	}
+	return copy;
+}

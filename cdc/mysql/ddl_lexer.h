@@ -42,6 +42,8 @@ static inline bool ddl_at_name(const struct ddl_lexer *lexer)
 	return lexer->kind == DDL_WORD || lexer->kind == DDL_QUOTED_NAME;
 }
 
+/* A copy in which each byte that is no UTF-8 is a question mark. A binary string can put any in an expression. */
+char *ddl_as_utf8(struct arena *arena, struct slice text);
 /* Names of columns and keys are equal whatever their case. */
 bool ddl_same_name(const char *a, const char *b);
 char *ddl_lower_case(struct arena *arena, const char *name);

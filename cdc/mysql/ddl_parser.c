@@ -115,12 +115,10 @@ void ddl_add_clause(struct ddl_parser *parser, const struct clause *clause)
 static struct index_part read_key_part(struct ddl_parser *parser)
 {
 	struct index_part part = { 0 };
-	if (SEES(parser, "(")) {
-		struct slice text = ddl_skip(parser);
-		part.expression = arena_strndup(parser->arena, text.ptr, text.len);
-	} else {
+	if (SEES(parser, "("))
+		part.expression = ddl_as_utf8(parser->arena, ddl_skip(parser));
+	else
 		part.column = ddl_name(parser);
-	}
 	if (TAKE(parser, "(")) {
 		part.prefix = (uint32_t)ddl_integer(parser);
 		ddl_expect(parser, ")");

@@ -1,6 +1,7 @@
 #include "cdc/mysql/definition.h"
 
 #include "cdc/mysql/definition_note.h"
+#include "lib/json.h"
 
 struct field *definition_field(const struct definition *definition, const char *name)
 {
@@ -156,6 +157,17 @@ static bool use_key_of_job(
 	return error_hint(err, "Correct primaryKeys under table-names-config.");
 }
 
+/* The marks are JSON, which a name or a label that is not UTF-8 would damage. */
+static bool can_be_stored(const struct table *table, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct slice saved = slice_of(json_text(&arena, table_save(&arena, table)));
+	bool sound = strcmp(ddl_as_utf8(&arena, saved), saved.ptr) == 0;
+	arena_free(&arena);
+	return sound || error_set(err, ERROR_TABLE, "a name or a label in it is not text") ||
+	    error_hint(err, "Give its ENUM and SET columns a character set other than binary.");
+}
+
 static bool is_zero_or_one(struct value value)
 {
 	return value.state != VALUE_SET || (value.len == 1 && (value.ptr[0] == '0' || value.ptr[0] == '1'));
@@ -182,7 +194,7 @@ struct table *definition_table(
 	add_indexes(table, definition);
 	add_foreign_keys(table, definition);
 	table->source_note = definition_note(definition, &table->arena);
-	if (key_of_job == NULL || use_key_of_job(table, definition, key_of_job, err))
+	if ((key_of_job == NULL || use_key_of_job(table, definition, key_of_job, err)) && can_be_stored(table, err))
 		return table;
 	table_unref(table);
 	return NULL;

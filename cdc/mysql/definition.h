@@ -36,7 +36,7 @@ struct table_rules {
 	bool narrow_is_boolean; /* TINYINT(1) */
 };
 
-/* Fails with an ERROR_TABLE if the job gives the table a key that it cannot have. */
+/* Fails with an ERROR_TABLE if the job gives the table a key that it cannot have, or if it cannot be stored. */
 struct table *definition_table(
     const struct definition *definition, const struct table_rules *rules, struct error *err);
 /* NULL if the table's note is damaged. */
