@@ -79,4 +79,4 @@ void losses_free(struct losses *losses);
 
 /* For catalog_step.c, after the tables with foreign keys have changed. */
 void mysql_catalog_index_watchers(struct mysql_catalog *catalog);
-void catalog_entry_free(void *entry);
+void catalog_entry_free(void *arg);

@@ -70,5 +70,5 @@ const char *snapshot_select(const struct table *table, const char *name, bool ha
 bool snapshot_copy_rows(
     struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err);
 bool snapshot_read_part(struct snapshot *base, size_t reader, size_t part, struct batch *batch, struct error *err);
-/* A task that ends any reader's transaction for which someone waits. */
-void snapshot_watch(void *snapshot);
+/* A task, given the snapshot, that ends any reader's transaction for which someone waits. */
+void snapshot_watch(void *arg);
