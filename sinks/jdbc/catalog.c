@@ -36,11 +36,25 @@ void tag_choose(struct jdbc_sink *sink, const struct jdbc_sink *owner)
 	const char *space = owner && owner->base.note ? strchr(owner->base.note, ' ') : NULL;
 	uint64_t random = 0;
 	if (space != NULL && space[1] != '\0') {
-		snprintf(sink->tag, sizeof sink->tag, "%s", space + 1);
+		snprintf(sink->tag, sizeof sink->tag, "%.*s", (int)strcspn(space + 1, " "), space + 1);
 		return;
 	}
 	RAND_bytes((unsigned char *)&random, sizeof random);
 	snprintf(sink->tag, sizeof sink->tag, "%012" PRIx64, random >> 16);
+}
+
+void tag_remember(struct jdbc_sink *sink)
+{
+	char *note = sink->base.note, *first = strchr(note, ' '), *second = first ? strchr(first + 1, ' ') : NULL;
+	sink->base.note =
+	    xprintf("%.*s %s", (int)(second ? (size_t)(second - note) : strlen(note)), note, sink->tag);
+	free(note);
+}
+
+void tag_recall(struct jdbc_sink *sink, const char *note)
+{
+	const char *last = note ? strrchr(note, ' ') : NULL;
+	snprintf(sink->tag, sizeof sink->tag, "%s", last ? last + 1 : "");
 }
 
 static bool same_name(const struct jdbc_sink *sink, const char *a, const char *b)
@@ -162,7 +176,7 @@ static bool admit_missing(
 {
 	admission->tenure = TENURE_MADE;
 	admission->replaces_table = true;
-	if (sink->config.schema_mode != SCHEMA_REQUIRE && sink->config.schema_mode != SCHEMA_IGNORE)
+	if (sink->config.schema_mode != ERROR_WHEN_SCHEMA_NOT_EXIST && sink->config.schema_mode != IGNORE_SCHEMA)
 		return true;
 	error_set(err, ERROR_PERMANENT, "it does not exist, and schema_save_mode forbids creating it");
 	error_hint(err, "Create the table, or set schema_save_mode = CREATE_SCHEMA_WHEN_NOT_EXIST.");
@@ -175,9 +189,9 @@ static bool admit_foreign(struct jdbc_dest *dest, struct jdbc_sink *sink, bool a
 	const struct jdbc_config *config = &sink->config;
 	bool allowed =
 	    adds || sink->base.inexact || config->data_mode != MODE_UNSET || config->schema_mode != MODE_UNSET;
-	admission->clears_rows = any_rows && config->data_mode == DATA_DROP;
+	admission->clears_rows = any_rows && config->data_mode == DROP_DATA;
 	admission->tenure = !any_rows || admission->clears_rows ? TENURE_ADOPTED : TENURE_SHARED;
-	if (!any_rows || (allowed && config->data_mode != DATA_REFUSE))
+	if (!any_rows || (allowed && config->data_mode != ERROR_WHEN_DATA_EXISTS))
 		return true;
 	error_set(err, ERROR_PERMANENT, "it holds rows that this job did not write");
 	error_hint(err,
@@ -215,8 +229,8 @@ static bool admit(struct jdbc_dest *dest, struct jdbc_sink *sink, bool adds, str
 		admission->tenure = fresh ? TENURE_SHARED : admission->tenure;
 		return true;
 	}
-	admission->runs_custom_sql = fresh && sink->config.data_mode == DATA_CUSTOM;
-	if (!found.exists || (fresh && sink->config.schema_mode == SCHEMA_RECREATE))
+	admission->runs_custom_sql = fresh && sink->config.data_mode == CUSTOM_PROCESSING;
+	if (!found.exists || (fresh && sink->config.schema_mode == RECREATE_SCHEMA))
 		return admit_missing(dest, sink, admission, err);
 	if (!fresh)
 		return admit_owned(dest, sink, &found, adds, admission, err);

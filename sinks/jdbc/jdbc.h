@@ -3,13 +3,12 @@
 
 #include "lib/task.h"
 #include "sinks/jdbc/planner.h"
+#include "sinks/save_mode.h"
 #include "sinks/sink.h"
 
 extern const struct sink_ops jdbc_sink_ops;
 
 enum { MODE_UNSET = -1 };
-enum schema_mode { SCHEMA_CREATE, SCHEMA_RECREATE, SCHEMA_REQUIRE, SCHEMA_IGNORE };
-enum data_mode { DATA_APPEND, DATA_DROP, DATA_REFUSE, DATA_CUSTOM };
 enum letter_case { CASE_ORIGINAL, CASE_UPPER, CASE_LOWER };
 
 struct jdbc_config {
@@ -295,8 +294,8 @@ extern const struct option_spec jdbc_options[];
 struct sink_proto *jdbc_configure(const struct node *section, const struct settings *settings, struct error *err);
 struct sink *jdbc_instantiate(
     struct sink_proto *proto, const struct table *table, const struct node *rendered, struct error *err);
-void jdbc_destroy_sink(struct sink *sink);
-void jdbc_destroy_proto(struct sink_proto *proto);
+void jdbc_destroy_sink(struct sink *base);
+void jdbc_destroy_proto(struct sink_proto *base);
 
 /* names.c */
 bool names_choose(struct jdbc_sink *sink, const char **database, struct error *err);
@@ -325,6 +324,9 @@ enum tenure tenure_of(const struct jdbc_sink *sink);
 void tenure_set(struct jdbc_sink *sink, enum tenure tenure);
 /* Takes the tag from the note of `owner`, if it has one, and else makes one up. `owner` may be NULL. */
 void tag_choose(struct jdbc_sink *sink, const struct jdbc_sink *owner);
+/* While a copy is under way the note ends with its shadow's tag, for a later run that resumes it. */
+void tag_remember(struct jdbc_sink *sink);
+void tag_recall(struct jdbc_sink *sink, const char *note);
 bool catalog_inspect(
     struct jdbc_dest *dest, struct jdbc_sink *sink, struct found *found, struct arena *arena, struct error *err);
 const struct found_column *found_column(const struct jdbc_sink *sink, const struct found *found, const char *name);
@@ -334,8 +336,8 @@ bool catalog_admit(struct jdbc_dest *dest, struct jdbc_sink *sink, enum tenure t
     struct admission *admission, struct error *err);
 
 /* wire.c. Where `sink` is not NULL, the server's refusal becomes an ERROR_TABLE against it. */
-struct destination *jdbc_open(struct sink_proto *proto, const char *place, const char *owner, struct error *err);
-void jdbc_close(struct destination *dest);
+struct destination *jdbc_open(struct sink_proto *base, const char *place, const char *owner, struct error *err);
+void jdbc_close(struct destination *base);
 /* Makes the database and the table of marks if they are missing, which cannot wait until inside a transaction. */
 bool wire_ready(struct jdbc_dest *dest, struct error *err);
 bool wire_make_space(struct jdbc_dest *dest, const char *space, struct error *err);
@@ -365,9 +367,9 @@ bool statement_end(struct jdbc_dest *dest, struct error *err);
 bool parcel_send_text(struct jdbc_dest *dest, struct parcel *parcel, struct error *err);
 
 /* marks.c */
-bool jdbc_load_marks(struct destination *dest, bool claim, struct map *marks, struct error *err);
-bool jdbc_commit(struct destination *dest, const struct mark *marks, size_t count, struct error *err);
-bool jdbc_forget(struct destination *dest, struct error *err);
+bool jdbc_load_marks(struct destination *base, bool claims, struct map *marks, struct error *err);
+bool jdbc_commit(struct destination *base, const struct mark *marks, size_t count, struct error *err);
+bool jdbc_forget(struct destination *base, struct error *err);
 bool marks_claim_first(struct jdbc_dest *dest, struct error *err);
 /* If `err` is the failure of the compare-and-set, says so in it. */
 bool marks_were_taken(const struct jdbc_dest *dest, struct error *err);
@@ -383,9 +385,9 @@ struct value value_convert(
 bool rows_check(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct value *const *rows, size_t count,
     struct error *err);
 /* The same for what the older rows get in a column that is being added. */
-bool fill_check(struct jdbc_dest *dest, struct jdbc_sink *sink, size_t column, struct error *err);
+bool fill_check(struct jdbc_dest *dest, struct jdbc_sink *sink, size_t index, struct error *err);
 /* The literal for a value, or NULL if it is none or the target cannot hold it. In the sink's arena. */
-const char *value_literal(struct jdbc_sink *sink, size_t column, struct value value);
+const char *value_literal(struct jdbc_sink *sink, size_t index, struct value value);
 /* With backslashes, as COPY and LOAD DATA take it. */
 void add_escaped_field(struct buf *out, struct slice text);
 
@@ -418,21 +420,21 @@ struct user_query *user_query_compile(struct jdbc_sink *sink, struct error *err)
 bool user_query_run(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct change *change, struct error *err);
 
 /* scan.c */
-struct stream *jdbc_scan(struct destination *dest, struct sink *sink, struct error *err);
-struct value jdbc_as_held(struct sink *sink, size_t column, struct value value, struct arena *arena);
+struct stream *jdbc_scan(struct destination *base, struct sink *instance, struct error *err);
+struct value jdbc_as_held(struct sink *instance, size_t index, struct value value, struct arena *arena);
 
 /* write.c */
-bool jdbc_write(struct destination *dest, const struct change *changes, size_t count, struct error *err);
+bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err);
 
 /* cascade.c */
-/* Brings `sink->children` up to date. */
-void cascade_find_children(struct jdbc_sink *sink);
+/* Brings `parent->children` up to date. */
+void cascade_find_children(struct jdbc_sink *parent);
 /* The changes are all one foreign key's, and either one update or any number of deletes and SET NULLs alike. */
 bool cascade_apply(struct jdbc_dest *dest, const struct change *const *changes, size_t count, struct error *err);
 
 /* ddl.c */
 /* The column's default as SQL, or NULL. */
-const char *ddl_preset(struct jdbc_sink *sink, size_t column);
+const char *ddl_preset(struct jdbc_sink *sink, size_t index);
 /* Without its secondary indexes. */
 void ddl_add_create(struct buf *out, struct jdbc_sink *sink, const char *table, bool with_key);
 /* CREATE INDEX, for an engine that names the table in it. `method` goes before the columns. */
@@ -462,15 +464,15 @@ bool alter_redefines(const struct alteration *change, size_t column);
 /* reshape.c */
 /* Ends the destination's turn at reshaping, if it has it. */
 void reshape_release(struct jdbc_dest *dest, bool committed);
-bool jdbc_reshape(struct destination *dest, const struct reshape *steps, size_t count, struct error *err);
-bool jdbc_level(struct destination *dest, struct sink *sink, const struct table *now, struct error *err);
-bool jdbc_plan(struct destination *dest, struct sink *sink, struct buf *statements, struct error *err);
+bool jdbc_reshape(struct destination *base, const struct reshape *steps, size_t count, struct error *err);
+bool jdbc_level(struct destination *base, struct sink *instance, const struct table *now, struct error *err);
+bool jdbc_plan(struct destination *base, struct sink *instance, struct buf *statements, struct error *err);
 
 /* load.c */
-bool jdbc_load_begin(struct destination *dest, struct sink *sink, unsigned flags, struct error *err);
+bool jdbc_load_begin(struct destination *base, struct sink *instance, unsigned flags, struct error *err);
 bool jdbc_load_resume(
     struct destination *dest, struct sink *sink, const char *note, enum load_stage stage, struct error *err);
-bool jdbc_load_end(struct destination *dest, struct sink *sink, struct error *err);
+bool jdbc_load_end(struct destination *base, struct sink *instance, struct error *err);
 /* Deletes the rows that a copy replaces. */
 bool load_clear(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err);
 /* Moves the rows of the shadow into a target that stays, inside the transaction, and drops the shadow. */

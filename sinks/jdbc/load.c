@@ -38,7 +38,7 @@ bool jdbc_load_resume(
 	if (!wire_ready(dest, err))
 		return false;
 	layout_prepare(dest, sink);
-	tag_choose(sink, &(struct jdbc_sink){ .base.note = (char *)note });
+	tag_recall(sink, note);
 	if (!aim_at_shadow(dest, sink, LOAD_SHARED, err))
 		return false;
 	sink->loading = sink->saw_unsure = stage == LOAD_FILLING;
@@ -60,6 +60,7 @@ bool jdbc_load_begin(struct destination *base, struct sink *instance, unsigned f
 	tag_choose(sink, NULL);
 	if (!aim_at_shadow(dest, sink, flags, err))
 		return false;
+	tag_remember(sink);
 	if (!wire_make_space(dest, sink->space, err))
 		return wire_blame(dest, sink, err);
 	if ((dialect->make_types != NULL && !dialect->make_types(dest, sink, err)) ||

@@ -1,6 +1,5 @@
 /* From a job file's section to a prototype, and from that to an instance. No I/O. */
 #include "sinks/jdbc/jdbc.h"
-#include "sinks/save_mode.h"
 
 #include <ctype.h>
 #include <utlist.h>
@@ -68,7 +67,7 @@ static bool read_config(struct jdbc_config *config, struct sql_address *address,
 		return false;
 	config->query = unless_blank(config->query);
 	config->custom_sql = unless_blank(config->custom_sql);
-	if (config->data_mode == DATA_CUSTOM && config->custom_sql == NULL && config->query == NULL)
+	if (config->data_mode == CUSTOM_PROCESSING && config->custom_sql == NULL && config->query == NULL)
 		return node_error(option_find(section, "data_save_mode"), err,
 		    "data_save_mode CUSTOM_PROCESSING needs the option \"custom_sql\"");
 	if (config->properties != NULL && config->properties->kind != NODE_OBJECT)

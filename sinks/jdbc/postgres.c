@@ -256,7 +256,8 @@ static void add_column_change(struct buf *out, const struct alteration *change, 
 		buf_printf(out, "ALTER TABLE %s ALTER %s DROP DEFAULT;", sink->full, column->quoted);
 	if (retypes) {
 		buf_printf(out, "ALTER TABLE %s ALTER %s TYPE %s", sink->full, column->quoted, column->type);
-		if (change->by_name && change->ours) /* then it is empty, and the two types may have no cast */
+		if (change->by_name && change->ours &&
+		    !(sink->load_flags & LOAD_ADDS)) /* then it is empty, and the two types may have no cast */
 			buf_text(out, " USING NULL");
 		else if (column->source->type.kind != old->source->type.kind)
 			buf_printf(out, " USING %s::%.*s", column->quoted,

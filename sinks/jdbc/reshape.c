@@ -142,19 +142,25 @@ static bool create(struct jdbc_dest *dest, struct jdbc_sink *sink, struct admiss
 	    ddl_create_indexes(dest, sink, sink->full, sink->indexes, sink->index_count, err);
 }
 
-/* The rows go first where they can, so that no change of type has to convert them. */
+/*
+ * The rows go first, so that no change of type has to convert them. Where DDL commits, readers would see that,
+ * so there they go first only if the table cannot be altered with them in it.
+ */
 static bool conform(struct jdbc_dest *dest, struct work *work, struct error *err)
 {
 	struct jdbc_sink *sink = work->new;
 	if (sink->tenure_before == TENURE_NONE)
 		return true;
 	tag_choose(sink, sink);
-	if (work->admission.clears_rows && !dest->dialect->ddl_commits && sink->tenure_before == TENURE_MADE) {
-		work->admission.clears_rows = false;
-		if (!load_clear(dest, sink, err))
+	bool may_clear = work->admission.clears_rows && sink->tenure_before == TENURE_MADE;
+	if (!may_clear || dest->dialect->ddl_commits) {
+		if (alter_table(dest, work->old, sink, true, err))
+			return true;
+		if (!may_clear || err->class != ERROR_TABLE)
 			return false;
 	}
-	return alter_table(dest, work->old, sink, true, err);
+	work->admission.clears_rows = false;
+	return load_clear(dest, sink, err) && alter_table(dest, work->old, sink, true, err);
 }
 
 /* Where DDL commits, the old table leaves in the statement that brings the new one. */

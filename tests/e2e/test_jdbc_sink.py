@@ -319,3 +319,44 @@ def test_widened_columns_still_find_their_rows(mirror, target):
     m.sync()
     m.command("verify")
     assert "blocked" not in m.log
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_table_that_joins_a_shared_target_widens_it(mirror, target):
+    m = mirror("postgres", target, sink_options="table = every")
+    m.source.sql(
+        "CREATE TABLE a (id int PRIMARY KEY, n numeric(6, 1), u int UNIQUE)", "INSERT INTO a VALUES (1, 1.5, 1)"
+    )
+    m.once()
+    m.source.sql(
+        "CREATE TABLE b (id int PRIMARY KEY, n numeric(9, 3), u int UNIQUE, more int)",
+        "INSERT INTO b VALUES (2, 1.005, 1, 7)",
+    )
+    m.once()
+    assert rows(m, "SELECT n, more FROM every ORDER BY id") == [("1.500", None), ("1.005", "7")]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_made_table_with_a_trigger_follows_a_rewrite_in_place(mirror, target):
+    m = mirror("postgres", target)
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, n text UNIQUE)", "INSERT INTO t VALUES (1, 'ab'), (2, 'abc')")
+    m.sync()
+    triggers = {
+        "postgres": "BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        "mariadb": "AFTER DELETE ON t FOR EACH ROW SET @seen = 1",
+        "sqlite": "AFTER DELETE ON t BEGIN SELECT 1; END",
+    }
+    m.target_sql(f"CREATE TRIGGER mine {triggers[target]}")
+    m.source.sql("ALTER TABLE t ALTER n TYPE int USING length(n), ADD token float8 DEFAULT random()")
+    m.sync()
+    m.target_sql("DROP TRIGGER mine" + " ON t" * (target == "postgres"))
+
+
+def test_a_row_that_the_server_refuses_is_laid_on_its_own_table(mirror):
+    m = mirror("mariadb", "postgres")
+    m.source.sql(*ITEMS, "CREATE TABLE u (id int PRIMARY KEY)", "CREATE TABLE v (id int PRIMARY KEY)")
+    prepare_target(m, "CREATE TABLE u (id int PRIMARY KEY CHECK (id < 5))")
+    m.sync()
+    m.source.sql("BEGIN", "DELETE FROM t", "INSERT INTO u VALUES (9)", "INSERT INTO v VALUES (9)", "COMMIT")
+    assert f'"{m.path("u")}" is blocked' in m.once(status=1).stderr
+    m.assert_equal("u")
