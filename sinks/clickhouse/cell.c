@@ -59,12 +59,7 @@ static bool encode_number(struct buf *out, const struct cell_type *type, struct 
 
 static bool encode_float(struct buf *out, const struct cell_type *type, struct slice text)
 {
-	union {
-		double wide;
-		uint64_t wide_bits;
-		float narrow;
-		uint32_t narrow_bits;
-	} number = { 0 };
+	union float_bits number = { 0 };
 	bool ok = type->width == 4 ? parse_float(text, &number.narrow) : parse_double(text, &number.wide);
 	add_little_endian(out, type->width == 4 ? number.narrow_bits : number.wide_bits, type->width);
 	return ok;
@@ -153,7 +148,7 @@ static bool encode_nested(struct buf *out, const struct cell_type *type, const s
 	return true;
 }
 
-static bool is_zero_date(const struct type *from, struct value value)
+bool cell_is_zero_date(const struct type *from, struct value value)
 {
 	return (from->kind == TYPE_DATE || from->kind == TYPE_TIMESTAMP || from->kind == TYPE_INSTANT) &&
 	    value.len >= 10 && value.ptr[4] == '-' &&
@@ -163,7 +158,7 @@ static bool is_zero_date(const struct type *from, struct value value)
 bool cell_encode(struct buf *out, const struct cell_type *type, const struct type *from, struct value value,
     struct arena *scratch)
 {
-	bool null = value.state != VALUE_SET || is_zero_date(from, value);
+	bool null = value.state != VALUE_SET || cell_is_zero_date(from, value);
 	struct slice text = value_slice(value);
 	if (type->nullable)
 		buf_char(out, (char)null);
@@ -185,111 +180,4 @@ bool cell_encode(struct buf *out, const struct cell_type *type, const struct typ
 	case CELL_STRING: encode_string(out, from, value, scratch); return true;
 	default: return encode_nested(out, type, from, value, scratch);
 	}
-}
-
-static bool take(struct slice *rest, size_t len)
-{
-	if (rest->len < len)
-		return false;
-	*rest = (struct slice){ rest->ptr + len, rest->len - len };
-	return true;
-}
-
-bool cell_skip(const struct cell_type *type, struct slice *rest)
-{
-	uint64_t count = 1;
-	if (type->nullable && (!take(rest, 1) || rest->ptr[-1] != 0))
-		return true;
-	if (type->kind <= CELL_STRING)
-		return type->kind == CELL_STRING ? house_take_string(rest).ptr != NULL : take(rest, type->width);
-	if (type->kind != CELL_TUPLE && (!house_take_count(rest, &count) || count > rest->len))
-		return false;
-	for (uint64_t i = 0; i < count * type->member_count; i++)
-		if (!cell_skip(&type->members[i % type->member_count], rest))
-			return false;
-	return true;
-}
-
-static int128 read_little_endian(struct slice bytes, bool is_unsigned)
-{
-	int128 number = !is_unsigned && (bytes.ptr[bytes.len - 1] & 0x80) ? -1 : 0;
-	for (size_t i = bytes.len; i-- > 0;)
-		number = number * 256 + (unsigned char)bytes.ptr[i];
-	return number;
-}
-
-static void add_fixed_literal(
-    struct buf *out, const struct cell_type *type, struct slice bytes, struct arena *scratch)
-{
-	bool narrow_time =
-	    (type->kind == CELL_DATE && bytes.len == 2) || (type->kind == CELL_TIME && bytes.len == 4);
-	struct decimal number = { .digits = read_little_endian(bytes, type->is_unsigned || narrow_time),
-		.scale = type->scale };
-	char text[MOMENT_TEXT_SIZE];
-	if (type->kind == CELL_FLOAT) {
-		buf_printf(out, "reinterpretAs%s(unhex('", type->name);
-		hex_encode(out, bytes);
-		buf_text(out, "'))");
-	} else if (type->kind == CELL_DATE) {
-		size_t len = moment_print(
-		    text, (struct moment){ .seconds = (int64_t)number.digits * DAY_SECONDS }, MOMENT_DATE);
-		buf_printf(out, "to%s('%.*s')", type->name, (int)len, text);
-	} else {
-		struct slice digits = decimal_text(number, scratch);
-		if (type->kind == CELL_INTEGER)
-			buf_add(out, digits.ptr, digits.len);
-		else if (type->kind == CELL_DECIMAL)
-			buf_printf(out, "CAST('%.*s' AS %s)", (int)digits.len, digits.ptr, type->name);
-		else if (type->kind == CELL_TIME && !narrow_time)
-			buf_printf(out, "CAST(toDecimal64('%.*s', %d) AS %s)", (int)digits.len, digits.ptr,
-			    type->scale, type->name);
-		else
-			buf_printf(out, "CAST(%.*s AS %s)", (int)digits.len, digits.ptr, type->name);
-	}
-}
-
-static void add_uuid_literal(struct buf *out, const char *bytes)
-{
-	buf_text(out, "toUUID('");
-	for (size_t i = 0; i < 16; i++)
-		buf_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", (unsigned char)bytes[i ^ 7]);
-	buf_text(out, "')");
-}
-
-static void add_nested_literal(
-    struct buf *out, const struct cell_type *type, struct slice *rest, struct arena *scratch)
-{
-	uint64_t count = 1;
-	if (type->kind != CELL_TUPLE)
-		house_take_count(rest, &count);
-	buf_text(out,
-	    type->kind == CELL_ARRAY     ? "CAST(array("
-	        : type->kind == CELL_MAP ? "CAST(map("
-	                                 : "CAST(tuple(");
-	for (uint64_t i = 0; i < count * type->member_count; i++) {
-		buf_text(out, i ? "," : "");
-		cell_literal(out, &type->members[i % type->member_count], rest, scratch);
-	}
-	buf_printf(out, ") AS %s)", type->name);
-}
-
-void cell_literal(struct buf *out, const struct cell_type *type, struct slice *rest, struct arena *scratch)
-{
-	if (type->nullable && take(rest, 1) && rest->ptr[-1] != 0) {
-		buf_text(out, "NULL");
-		return;
-	}
-	struct slice bytes = { rest->ptr, type->width };
-	if (type->kind > CELL_STRING)
-		add_nested_literal(out, type, rest, scratch);
-	else if (type->kind == CELL_STRING)
-		house_add_quoted(out, house_take_string(rest), '\'');
-	else if (!take(rest, type->width))
-		buf_text(out, "NULL");
-	else if (type->kind == CELL_FIXED)
-		house_add_quoted(out, bytes, '\'');
-	else if (type->kind == CELL_UUID)
-		add_uuid_literal(out, bytes.ptr);
-	else
-		add_fixed_literal(out, type, bytes, scratch);
 }

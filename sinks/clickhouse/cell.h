@@ -33,6 +33,13 @@ struct cell_type {
 	size_t member_count;
 };
 
+union float_bits {
+	double wide;
+	uint64_t wide_bits;
+	float narrow;
+	uint32_t narrow_bits;
+};
+
 /* The type for a new column. A server that is not `modern` has no Bool, Date32 or DateTime64. */
 const char *cell_type_for(const struct table *table, size_t column, bool in_key, bool modern, struct arena *arena);
 /* False if we cannot write it. `zone` is for a DateTime that names none. */
@@ -45,3 +52,7 @@ bool cell_encode(struct buf *out, const struct cell_type *type, const struct typ
 bool cell_skip(const struct cell_type *type, struct slice *rest);
 /* Takes one encoded value off `rest`, and appends it as a constant of SQL. */
 void cell_literal(struct buf *out, const struct cell_type *type, struct slice *rest, struct arena *scratch);
+/* Takes one value that cell_skip() accepts off `rest`, in the form of `to`. A String is borrowed as it is. */
+struct value cell_decode(
+    const struct cell_type *type, const struct type *to, struct slice *rest, struct arena *arena);
+bool cell_is_zero_date(const struct type *from, struct value value);

@@ -189,5 +189,7 @@ const struct sink_ops clickhouse_sink = {
 	.load_begin = house_load_begin,
 	.load_end = load_end,
 	.forget = house_forget,
+	.scan = house_scan,
+	.as_held = house_as_held,
 	.plan = house_plan,
 };

@@ -19,11 +19,16 @@ struct exchange {
 	_Atomic bool stopped;
 };
 
-static size_t take_answer(char *bytes, size_t size, size_t count, void *answer)
+static size_t take_answer(char *bytes, size_t size, size_t count, void *arg)
 {
-	if (((struct buf *)answer)->len > MAX_ANSWER_BYTES)
+	struct house_client *client = arg;
+	long status = 0;
+	curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+	if (client->spool != NULL && status == 200)
+		return fwrite(bytes, 1, size * count, client->spool);
+	if (client->answer.len > MAX_ANSWER_BYTES)
 		return 0;
-	buf_add(answer, bytes, size * count);
+	buf_add(&client->answer, bytes, size * count);
 	return size * count;
 }
 
@@ -60,7 +65,7 @@ static CURL *handle_new(struct house_client *client)
 	curl_easy_setopt(curl, CURLOPT_USERNAME, client->login->user);
 	curl_easy_setopt(curl, CURLOPT_PASSWORD, client->login->password);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_answer);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->answer);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_stopped);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	return curl;

@@ -4,6 +4,8 @@
 #include "lib/buf.h"
 #include "lib/option.h"
 
+#include <stdio.h>
+
 struct house_login {
 	struct names hosts; /* HOST:PORT or a URL; the first that answers is used */
 	const char *user, *password;
@@ -13,6 +15,7 @@ struct house_client {
 	const struct house_login *login;
 	void *curl;
 	size_t host;
+	FILE *spool;       /* if set, it takes a good answer in place of `answer` */
 	struct buf answer; /* of the last query */
 };
 

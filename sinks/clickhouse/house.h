@@ -120,6 +120,10 @@ bool house_loaded(struct house *h, struct house_table *t, struct error *err);
 bool house_swap(struct house *h, const struct house_table *t, struct error *err);
 bool house_plan(struct destination *dest, struct sink *sink, struct buf *statements, struct error *err);
 
+/* scan.c */
+struct stream *house_scan(struct destination *dest, struct sink *sink, struct error *err);
+struct value house_as_held(struct sink *sink, size_t column, struct value value, struct arena *arena);
+
 /* alter.c */
 bool house_reshape(struct destination *dest, const struct reshape *steps, size_t count, struct error *err);
 

@@ -6,6 +6,7 @@ import random
 import pytest
 from harness.clickhouse import Clickhouse
 from harness.jobs import fake_job, listed, redirect
+from test_mirror import EVERYDAY
 
 
 @pytest.fixture
@@ -127,6 +128,19 @@ def test_ddl_and_cascades_are_followed(into_house, house):
     m.once()
     assert_equal(m, house, "a", "b", "c", "sack", "late")
     assert m.report("a")["copies"] == 1
+
+
+@pytest.mark.parametrize("source", ["postgres", "mariadb"])
+def test_verify_finds_every_type_equal_until_a_row_differs(into_house, house, source):
+    m = into_house(source)
+    columns, values = EVERYDAY["postgres" if source == "postgres" else "mysql"]
+    if source == "postgres":
+        columns, values = f"{columns}, days date[]", f"{values}, '{{2031-01-02,NULL}}'"
+    m.source.sql(f"CREATE TABLE t ({columns})", f"INSERT INTO t VALUES (1, {values})", "INSERT INTO t (id) VALUES (2)")
+    m.once()
+    m.command("verify")
+    house.sql(f"INSERT INTO {m.name}.t (id, ratio) VALUES (2, 0.5)")
+    assert "id = 2" in m.command("verify", status=3).stdout
 
 
 def test_rows_that_are_not_ours_block_the_table(into_house, house):
