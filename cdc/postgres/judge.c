@@ -81,11 +81,12 @@ static struct touches find_touches(const struct shape *now, const struct shape *
 	for (size_t i = 0; i < next->table->column_count; i++) {
 		int at = table_find_column_id(now->table, next->table->columns[i].id);
 		uint32_t before = at < 0 ? 0 : now->columns[at].xmin;
-		if (before == next->columns[i].xmin)
+		/* A rewrite erases what older rows show, so a new column that still has it caused none. */
+		if (before == next->columns[i].xmin || (before == 0 && next->columns[i].missing.state == VALUE_SET))
 			continue;
 		touches.any = true;
 		touches.by_filer |= next->columns[i].xmin == filed_by;
-		touches.without_fill |= before == 0 && next->columns[i].missing.state != VALUE_SET;
+		touches.without_fill |= before == 0;
 	}
 	return touches;
 }

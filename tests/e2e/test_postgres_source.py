@@ -85,6 +85,10 @@ IN_PLACE = {
         INSERT INTO t VALUES (3, 3, 3, 3)
         ALTER TABLE t RENAME a TO x""",
     ),
+    "truncate_and_new_column_without_an_index": (
+        "CREATE TABLE t (a int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)",
+        "TRUNCATE t\nINSERT INTO t VALUES (2)\nALTER TABLE t ADD c int DEFAULT 4\nDELETE FROM t WHERE a = 0",
+    ),
     "vacuum_full_and_cluster": (PLAIN, "VACUUM FULL t\nUPDATE t SET a = 5\nCLUSTER t USING t_pkey\nREINDEX TABLE t"),
     "partitions_added_and_all_truncated": (
         PARTED,
