@@ -50,16 +50,16 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
+	char *text;
 	va_list args;
 	va_start(args, format);
-	size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+	int len = vasprintf(&text, format, args);
 	va_end(args);
-	char *text = arena_reserve(arena, size);
-	va_start(args, format);
-	vsnprintf(text, size, format, args);
-	va_end(args);
-	arena_commit(arena, size);
-	return text;
+	if (len < 0)
+		abort();
+	char *copy = arena_strndup(arena, text, (size_t)len);
+	free(text);
+	return copy;
 }
 
 void arena_adopt(struct arena *arena, void *memory, size_t size)

@@ -66,10 +66,9 @@ static void print_statements(struct checking *checking, const struct feed *feed,
 		add_problem(checking, &err, feed->table->path);
 		desk_close(&checking->session->desk);
 	}
-	for (const char *line = buf_string(&statements); *line; line += *line == '\n') {
-		printf("      %.*s\n", (int)strcspn(line, "\n"), line);
-		line += strcspn(line, "\n");
-	}
+	char *rest = buf_string(&statements);
+	for (const char *line; (line = strtok_r(NULL, "\n", &rest)) != NULL;)
+		printf("      %s\n", line);
 	buf_free(&statements);
 }
 

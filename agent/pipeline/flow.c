@@ -60,6 +60,18 @@ void flow_resync(struct flow *flow, const char *path)
 	}
 }
 
+double flow_seconds_for(const struct flow *flow, const struct change *change)
+{
+	const struct job_source *input = flow->input;
+	const struct value *row = change->after ? change->after : change->before;
+	size_t bytes = 0;
+	for (size_t i = 0; row != NULL && change->kind != CHANGE_CASCADE && i < change->table->column_count; i++)
+		bytes += row[i].state == VALUE_SET ? row[i].len : 0;
+	double by_rows = input->rows_per_second > 0 ? 1.0 / (double)input->rows_per_second : 0;
+	double by_bytes = input->bytes_per_second > 0 ? (double)bytes / (double)input->bytes_per_second : 0;
+	return MAX(by_rows, by_bytes);
+}
+
 size_t flow_readers(const struct flow *flow)
 {
 	enum { FEWEST = 2, MOST = 4 };

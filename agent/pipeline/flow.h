@@ -59,6 +59,14 @@ static inline bool flow_has_log(const struct flow *flow)
 /* Asks for a new copy of a table. */
 void flow_resync(struct flow *flow, const char *path);
 
+static inline bool flow_is_limited(const struct flow *flow)
+{
+	return flow->input->rows_per_second > 0 || flow->input->bytes_per_second > 0;
+}
+
+/* The time that the job's rate limits allow for reading this change. */
+double flow_seconds_for(const struct flow *flow, const struct change *change);
+
 /* How many connections read a snapshot at once. */
 size_t flow_readers(const struct flow *flow);
 

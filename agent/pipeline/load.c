@@ -8,6 +8,7 @@ struct loading {
 	struct copy *copy;
 	size_t *order, taken;
 	bool takes_turns;
+	int64_t paid_until_ms; /* under a rate limit */
 };
 
 struct worker {
@@ -91,12 +92,26 @@ static bool give_turn(struct worker *worker, int64_t *turn_began, struct error *
 	return ok;
 }
 
+/* The readers share the rate limit, as the source feels their sum. */
+static bool keep_pace(struct loading *loading, const struct batch *batch, struct error *err)
+{
+	const struct flow *flow = loading->copy->session->flow;
+	double seconds = 0;
+	if (!flow_is_limited(flow))
+		return true;
+	VEC_FOREACH (change, &batch->changes)
+		seconds += flow_seconds_for(flow, change);
+	int64_t now = clock_ms();
+	loading->paid_until_ms = MAX(loading->paid_until_ms, now - 1000) + (int64_t)(seconds * 1000);
+	return task_sleep((int)MAX(loading->paid_until_ms - now, 0), err);
+}
+
 static bool write_rows(struct worker *worker, struct batch *batch, int64_t *turn_began, struct error *err)
 {
 	VEC_FOREACH (change, &batch->changes)
 		change->flags |= CHANGE_COPIED | (feed_is_resumed(change->table->feed) ? CHANGE_UNSURE : 0);
-	return desk_route(&worker->desk, batch, err) && desk_write(&worker->desk, err) &&
-	    give_turn(worker, turn_began, err);
+	return keep_pace(worker->loading, batch, err) && desk_route(&worker->desk, batch, err) &&
+	    desk_write(&worker->desk, err) && give_turn(worker, turn_began, err);
 }
 
 /* A reader must end its part, so the rest of a table that was voided on the way is read and dropped. */
@@ -244,6 +259,7 @@ bool copy_load(struct copy *copy, struct error *err)
 {
 	size_t parts = copy->snapshot->parts.count;
 	struct loading loading = { .copy = copy, .order = xcalloc(parts, sizeof(size_t)) };
+	loading.paid_until_ms = clock_ms();
 	loading.takes_turns = stream_needs_turns(copy->session);
 	for (size_t i = 0; i < parts; i++)
 		loading.order[i] = i;

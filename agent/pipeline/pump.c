@@ -45,17 +45,6 @@ static const struct position *next_stop(const struct session *session, const str
 	return stop;
 }
 
-static double seconds_for(const struct job_source *input, const struct change *change)
-{
-	const struct value *row = change->after ? change->after : change->before;
-	size_t bytes = 0;
-	for (size_t i = 0; row != NULL && change->kind != CHANGE_CASCADE && i < change->table->column_count; i++)
-		bytes += row[i].state == VALUE_SET ? row[i].len : 0;
-	double by_rows = input->rows_per_second > 0 ? 1.0 / (double)input->rows_per_second : 0;
-	double by_bytes = input->bytes_per_second > 0 ? (double)bytes / (double)input->bytes_per_second : 0;
-	return MAX(by_rows, by_bytes);
-}
-
 /* Queues the changes a few at a time. The pieces borrow their rows from `batch`, which follows them. */
 static bool trickle(struct session *session, struct batch *batch, struct error *err)
 {
@@ -66,7 +55,7 @@ static bool trickle(struct session *session, struct batch *batch, struct error *
 		piece->open = flow_has_log(session->flow);
 		for (double until = owed + 1.0 / PIECES_PER_S; i < batch->changes.count && owed < until; i++) {
 			VEC_PUSH(&piece->changes, batch->changes.items[i]);
-			owed += seconds_for(session->flow->input, &batch->changes.items[i]);
+			owed += flow_seconds_for(session->flow, &batch->changes.items[i]);
 		}
 		enqueue(session, piece);
 		int64_t wait = began + (int64_t)(owed * 1000) - clock_ms();
@@ -80,14 +69,13 @@ static bool trickle(struct session *session, struct batch *batch, struct error *
 static bool read_batch(struct session *session, struct position *reached, struct error *err)
 {
 	struct pump *pump = &session->pump;
-	const struct job_source *input = session->flow->input;
 	struct position stop = { 0 };
 	const struct position *mark = next_stop(session, reached);
 	if (mark != NULL)
 		position_set(&stop, mark);
 	struct batch *batch = pump->held = batch_new();
 	bool ok = pump->stream->ops->read(pump->stream, batch, mark ? &stop : NULL, err) &&
-	    (!(input->rows_per_second || input->bytes_per_second) || trickle(session, batch, err));
+	    (!(flow_is_limited(session->flow)) || trickle(session, batch, err));
 	position_free(&stop);
 	if (!ok)
 		return false;

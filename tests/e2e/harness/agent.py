@@ -131,7 +131,7 @@ class Mirror(Agent):
         self, lab: Lab, folder: Path, name: str, source: str | Server, target: str | Server, **parts: str
     ) -> None:
         super().__init__(folder)
-        self.name, self.target_name = name, f"{name}_copy"
+        self.lab, self.name, self.target_name = lab, name, f"{name}_copy"
         self.source_server = lab.server(source, "source") if isinstance(source, str) else source
         self.target_server = lab.server(target, "target") if isinstance(target, str) else target
         state = lab.server("redis", "state")
