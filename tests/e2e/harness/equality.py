@@ -70,7 +70,11 @@ def difference(source: Database, target: Database, same_engine: bool, skip: tupl
         if same_engine and held != columns:
             return f"{table}: the target has the types {held}, not {columns}"
         readers = [reader_for("" if same_engine else spelling) for spelling in columns.values()]
-        wanted, found = read_bag(source, table, columns, readers), read_bag(target, table, held, readers)
+        wanted = read_bag(source, table, columns, readers)
+        try:
+            found = read_bag(target, table, held, readers)
+        except (ValueError, ArithmeticError) as error:  # The target may not have followed a change of type yet.
+            return f"{table}: the target's {held} cannot be read as {columns}: {error!r}"
         if wanted != found:
             lacking, extra = (
                 f"{rows.total()} {str(list(rows)[:3])[:600]}" for rows in (wanted - found, found - wanted)
