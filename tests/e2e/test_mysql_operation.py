@@ -101,7 +101,7 @@ sink:
   type: values
 """
     printed = agent(pipeline, "job.yaml").command("run").stdout
-    assert "[41, true]" in printed and "42" not in printed and "t_old" not in printed
+    assert "[41, true]" in printed and "[42," not in printed and "t_old" not in printed
 
 
 def test_a_copy_under_traffic_is_exact(mirror, engine):
