@@ -217,8 +217,11 @@ static void update_reports(struct reshaping *r)
 {
 	struct report *before = xcalloc(r->moves.count, sizeof *before);
 	for (size_t i = 0; i < r->moves.count; i++)
-		if (r->moves.items[i].follows)
-			before[i] = *r->moves.items[i].old->report;
+		if (r->moves.items[i].follows) {
+			struct report *old = r->moves.items[i].old->report;
+			before[i] = *old;
+			old->copies = old->rows = 0;
+		}
 	for (size_t i = 0; i < r->moves.count; i++) {
 		const struct feed *new = r->moves.items[i].new;
 		if (new != NULL &&new->streaming) {
