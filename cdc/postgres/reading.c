@@ -19,7 +19,7 @@ enum {
 };
 
 /*
- * A new file for a table gives its indexes new files too, and little else touches their rows in pg_class.
+ * A new file for a table gives its indexes and its TOAST table new files too, and little else touches their rows.
  * ATTACH updates every column's row, so one that is as old as the table's `ctid` shows that there was none.
  */
 #define FILES_QUERY \
@@ -32,7 +32,7 @@ enum {
 	"END)::int2[]))," \
 	" c.relfilenode, c.reltoastrelid," \
 	" coalesce((SELECT xmin FROM pg_class WHERE oid = (SELECT min(indexrelid::int8)::oid FROM pg_index" \
-	"  WHERE indrelid = c.oid)), c.xmin)," \
+	"  WHERE indrelid = c.oid)), (SELECT xmin FROM pg_class WHERE oid = c.reltoastrelid), c.xmin)," \
 	" CASE WHEN c.oid <> m.root THEN (SELECT xmin FROM pg_inherits WHERE inhrelid = c.oid) END," \
 	" c.oid <> m.root AND (SELECT count(*) > 0 FROM pg_attribute a, pg_attribute s WHERE a.attrelid = c.oid" \
 	"  AND a.attnum > 0 AND NOT a.attislocal AND s.attrelid = c.oid AND s.attnum = -1 AND a.xmin = s.xmin" \

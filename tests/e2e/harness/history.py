@@ -247,6 +247,8 @@ class History:
 
     def truncate(self, table: Table) -> None:
         self.run(f"TRUNCATE TABLE {table.name}")
+        # Without an index, PostgreSQL's catalogs may not tell this from a rewrite once a column changes too.
+        table.may_be_copied |= self.postgres and not table.key
 
     def recreate(self, table: Table) -> None:
         if self.run(f"DROP TABLE {table.name}"):
