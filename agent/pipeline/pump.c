@@ -8,7 +8,9 @@
 
 enum {
 	QUEUE_BYTES = 36 << 20,
-	GATHER_MS = 250,  /* how long the writer lets a backlog gather, since large groups cost less per row */
+	/* In a backlog, groups are taken no more often than this, since large ones cost less per row. */
+	GROUP_GAP_MS = 200,
+	FIRST_GATHER_MS = 50,
 	PIECES_PER_S = 10 /* under a rate limit */
 };
 
@@ -168,8 +170,8 @@ static bool commit(struct session *session, enum commit_urge urge, struct error 
 
 static bool gather(struct session *session, struct error *err)
 {
-	const struct pump *pump = &session->pump;
-	int64_t until = clock_ms() + GATHER_MS;
+	struct pump *pump = &session->pump;
+	int64_t until = pump->in_backlog ? pump->taken_ms + GROUP_GAP_MS : clock_ms() + FIRST_GATHER_MS;
 	for (int64_t left; (left = until - clock_ms()) > 0;) {
 		bool more_comes = flow_has_log(session->flow) && (pump->last->behind || pump->last->open);
 		if (!more_comes || pump->draining || pump->read_all || pump->queued_bytes >= QUEUE_BYTES)
@@ -177,6 +179,8 @@ static bool gather(struct session *session, struct error *err)
 		if (!condition_wait(&session->changed, (int)left, err))
 			return false;
 	}
+	pump->in_backlog = pump->last->behind || pump->last->open;
+	pump->taken_ms = clock_ms();
 	return true;
 }
 

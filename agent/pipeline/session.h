@@ -17,6 +17,8 @@ struct pump {
 	struct batch *first, *last; /* the queue */
 	struct batch *held;         /* one that the reader has not queued yet */
 	size_t queued_bytes;
+	int64_t taken_ms;  /* when the writer last took a group */
+	bool in_backlog;   /* and more was to come then */
 	bool read_open;    /* the last batch read broke off inside a transaction */
 	bool written_open; /* and so did the last one written */
 	bool draining;     /* the reader is to end at the next boundary, and the writer when the queue is empty */

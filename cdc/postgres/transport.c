@@ -2,6 +2,8 @@
 
 #include "lib/postgres.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 enum {
@@ -9,6 +11,8 @@ enum {
 	FEEDBACK_GAP_MS = 100,
 	BEHIND_MS = 50,
 	NAP_MS = 10,
+	NEARBY_US = 2000,
+	WINDOW_BYTES = 128 << 10,
 	SILENCE_MS = 120000, /* a server that is busy decoding still answers within half its wal_sender_timeout */
 	SLOT_WAIT_MS = 3000,
 	LEAVE_MS = 200,
@@ -56,6 +60,18 @@ void transport_release(struct transport *transport, uint64_t lsn)
 	condition_signal(&transport->has_news);
 }
 
+/*
+ * While our window is closed, the server's many small messages join into a few packets, which halves its work.
+ * A narrow window would starve a long link, though.
+ */
+static void narrow_window(int fd)
+{
+	struct tcp_info link;
+	socklen_t size = sizeof link;
+	if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &link, &size) == 0 && link.tcpi_rtt < NEARBY_US)
+		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ WINDOW_BYTES }, sizeof(int));
+}
+
 /* The server's last process for this slot may need a moment to notice that we hung up. */
 bool transport_start(struct transport *transport, struct sql *sql, const char *slot, const char *publication,
     uint64_t from, struct error *err)
@@ -66,6 +82,7 @@ bool transport_start(struct transport *transport, struct sql *sql, const char *s
 	    LSN_TEXT(from), sql_literal(&arena, ENGINE_POSTGRES, sql_name(&arena, ENGINE_POSTGRES, publication)));
 	bool ok;
 	transport->sql = sql;
+	narrow_window(postgres_socket(sql));
 	for (int waited = 0, pause = 5; !(ok = postgres_copy_begin(sql, slice_of(command), err));
 	     waited += pause, pause *= 2)
 		if (strcmp(sql->sqlstate, "55006") != 0 || waited > SLOT_WAIT_MS || !task_sleep(pause, err))
@@ -210,7 +227,7 @@ static bool fail(struct transport *transport, enum copy_read result, struct erro
 
 /*
  * The server makes a system call for each message, and a reader that wakes for each slows it down by half.
- * So when behind, let the socket fill.
+ * So when behind, let the socket fill, unless it was full just now and the server has more queued.
  */
 bool transport_fill(struct transport *transport, int timeout_ms, struct error *err)
 {
@@ -223,6 +240,7 @@ bool transport_fill(struct transport *transport, int timeout_ms, struct error *e
 		if (result == COPY_DATA &&
 		    transport_accept(transport, postgres_copy_keep(transport->sql), data.len)) {
 			transport->silence_ms = 0;
+			transport->burst_bytes += data.len;
 			napped = false;
 			continue;
 		}
@@ -232,7 +250,8 @@ bool transport_fill(struct transport *transport, int timeout_ms, struct error *e
 		transport->behind &= !napped;
 		if (now >= deadline || (transport->whole > transport->head && !transport->behind))
 			return true;
-		napped = transport->behind;
+		napped = transport->behind && transport->burst_bytes < WINDOW_BYTES / 4;
+		transport->burst_bytes = 0;
 		if (napped ? !task_sleep(NAP_MS, err)
 		           : task_wait_fd(postgres_socket(transport->sql), EV_READ, (int)(deadline - now), err) < 0)
 			return false;

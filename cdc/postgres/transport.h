@@ -26,7 +26,8 @@ struct transport {
 	size_t head;  /* the first message not yet taken */
 	size_t whole; /* the queue up to here ends between two transactions */
 	size_t bytes;
-	bool behind; /* the last message was sent well after its commit */
+	size_t burst_bytes; /* read since the last wait */
+	bool behind;        /* the last message was sent well after its commit */
 
 	uint32_t xid, last_relation;
 	int64_t commit_ms;

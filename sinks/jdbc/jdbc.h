@@ -3,6 +3,7 @@
 
 #include "lib/task.h"
 #include "sinks/jdbc/planner.h"
+#include "sinks/jdbc/postgres_binary.h"
 #include "sinks/save_mode.h"
 #include "sinks/sink.h"
 
@@ -69,6 +70,7 @@ struct jdbc_column {
 	size_t key_bytes; /* the most that it takes in an index: 0 if unbounded, SIZE_MAX if it cannot be in one */
 	bool native, not_null;
 	bool warned;
+	binary_encoder *binary; /* PostgreSQL: for the column of `encoders_for`, if there is one */
 };
 
 /* What the job knows of a target; the first word of an instance's `note`. */
@@ -107,7 +109,8 @@ struct jdbc_sink {
 	char tag[13]; /* sets the names of this table's indexes apart from those of the table it replaces */
 
 	/* From layout_for_writing(), for the table that is written now. */
-	const char *into; /* NULL until then */
+	const char *into;         /* NULL until then */
+	const char *encoders_for; /* PostgreSQL: the `into` whose types are known */
 	struct plan_rules rules;
 	struct key written;
 	const char *written_names; /* quoted, with commas */
@@ -180,7 +183,8 @@ struct jdbc_dest {
 	VEC(char *) after_commit;
 
 	struct jdbc_sink *copying; /* PostgreSQL: whose COPY is open */
-	size_t max_packet;         /* MySQL, as are the rest */
+	bool copying_binary;
+	size_t max_packet; /* MySQL, as are the rest */
 	bool load_data, folds_names;
 	bool lax; /* the open statement holds a value that only a lax sql_mode takes */
 };

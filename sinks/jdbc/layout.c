@@ -263,6 +263,7 @@ bool layout_for_writing(struct jdbc_dest *dest, struct jdbc_sink *sink, struct e
 	dest->scratch.len = 0;
 	add_names(&dest->scratch, sink, &sink->written, "");
 	sink->written_names = arena_strdup(&sink->arena, buf_string(&dest->scratch));
+	sink->encoders_for = NULL;
 	sink->into = sink->shadow ? sink->shadow_full : sink->full;
 	return true;
 }

@@ -1,4 +1,4 @@
-/* What postgres_types.c and postgres_rows.c give the dialect in postgres.c. */
+/* What the files of the PostgreSQL dialect give each other. */
 #pragma once
 
 #include "sinks/jdbc/jdbc.h"
@@ -8,5 +8,16 @@ bool postgres_fits_index(const struct jdbc_sink *sink, const struct key *key, bo
 
 void postgres_add_literal(struct buf *out, enum form form, struct slice value);
 bool postgres_apply(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
+/* postgres_copy.c */
+bool postgres_choose_binary(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
+    const struct plan_step *step, bool *binary, struct error *err);
+/* Frees `statements`, one of which is the COPY. */
+bool postgres_begin_copy(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, struct buf *statements, bool binary, struct error *err);
+bool postgres_copy_rows(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
+    const struct plan_step *step, struct error *err);
+/* All of that, straight into the table. */
+bool postgres_copy_in(
     struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
 bool postgres_settle(struct jdbc_dest *dest, struct error *err);

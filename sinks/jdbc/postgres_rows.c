@@ -5,9 +5,8 @@
 #include "sinks/jdbc/postgres.h"
 
 #include "lib/encode.h"
-#include "lib/postgres.h"
 
-enum { MOST_INSERT_LITERALS = 16, MOST_LITERALS = 256, MOST_LITERAL_BYTES = 256 * 1024, COPY_CHUNK = 64 * 1024 };
+enum { MOST_INSERT_LITERALS = 16, MOST_LITERALS = 256, MOST_LITERAL_BYTES = 256 * 1024 };
 
 #define STAGE "pg_temp.st_agent_stage"
 
@@ -20,88 +19,6 @@ void postgres_add_literal(struct buf *out, enum form form, struct slice value)
 	buf_text(out, "'\\x");
 	hex_encode(out, value);
 	buf_char(out, '\'');
-}
-
-static bool send_chunk(struct jdbc_dest *dest, struct error *err)
-{
-	struct slice chunk = buf_slice(&dest->scratch);
-	dest->scratch.len = 0;
-	return postgres_copy_send(dest->sql, chunk, err);
-}
-
-/* In pieces, so that a huge value is never held twice. */
-static bool copy_value(struct jdbc_dest *dest, enum form form, struct value value, struct error *err)
-{
-	struct buf *out = &dest->scratch;
-	if (value.state != VALUE_SET || form == FORM_BYTES)
-		buf_add(out, value.state == VALUE_SET ? "\\\\x" : "\\N", value.state == VALUE_SET ? 3 : 2);
-	for (size_t done = 0; value.state == VALUE_SET && done < value.len; done += COPY_CHUNK) {
-		struct slice piece = { value.ptr + done, MIN(value.len - done, (size_t)COPY_CHUNK) };
-		if (done > 0 && !send_chunk(dest, err))
-			return false;
-		if (form == FORM_BYTES)
-			hex_encode(out, piece);
-		else
-			add_escaped_field(out, piece);
-	}
-	return true;
-}
-
-static bool copy_rows(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
-    const struct plan_step *step, struct error *err)
-{
-	struct buf *out = &dest->scratch;
-	out->len = 0;
-	for (size_t row = 0; row < step->count; row++) {
-		if (step->kind == STEP_DELETE_BAG)
-			buf_printf(out, "%u\t", step->counts[row]);
-		for (size_t i = 0; i < columns->count; i++) {
-			size_t column = columns->columns[i];
-			if (!copy_value(dest, sink->columns[column].form,
-			        value_for_target(dest, sink, column, step->rows[row][column]), err))
-				return false;
-			buf_char(out, i + 1 < columns->count ? '\t' : '\n');
-		}
-		if (columns->count == 0)
-			buf_char(out, '\n');
-		if (out->len >= COPY_CHUNK && !send_chunk(dest, err))
-			return false;
-	}
-	arena_free(&dest->filling->arena);
-	return out->len == 0 || send_chunk(dest, err);
-}
-
-bool postgres_settle(struct jdbc_dest *dest, struct error *err)
-{
-	struct jdbc_sink *sink = dest->copying;
-	dest->copying = NULL;
-	return sink == NULL || postgres_copy_end(dest->sql, err) || wire_blame(dest, sink, err);
-}
-
-/* Frees `statements`. The COPY stays open until something else needs the connection. */
-static bool begin_copy(struct jdbc_dest *dest, struct jdbc_sink *sink, struct buf *statements, struct error *err)
-{
-	wire_begin(dest);
-	bool ok = wire_flush(dest, err) &&
-	    (postgres_copy_begin(dest->sql, buf_slice(statements), err) || wire_blame(dest, sink, err));
-	dest->copying = ok ? sink : NULL;
-	buf_free(statements);
-	return ok;
-}
-
-static bool copy_in(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
-{
-	if (dest->copying != sink || dest->filling->text.len > 0) {
-		struct buf text = { 0 };
-		bool fresh = sink->loading && sink->fresh_in == dest && sink->fresh_serial == dest->serial &&
-		    dest->in_transaction;
-		buf_printf(
-		    &text, sink->written.count ? "COPY %s (%s)" : "COPY %s%s", sink->into, sink->written_names);
-		buf_text(&text, fresh ? " FROM STDIN (FREEZE)" : " FROM STDIN");
-		if (!begin_copy(dest, sink, &text, err))
-			return false;
-	}
-	return copy_rows(dest, sink, &sink->written, step, err) || wire_blame(dest, sink, err);
 }
 
 static void add_join(struct buf *out, const struct jdbc_sink *sink)
@@ -199,17 +116,19 @@ static bool apply_staged(struct jdbc_dest *dest, struct jdbc_sink *sink, const s
     const struct plan_step *step, struct error *err)
 {
 	struct buf text = { 0 };
-	bool bag = step->kind == STEP_DELETE_BAG, walks = sink->indexed && !bag;
+	bool bag = step->kind == STEP_DELETE_BAG, walks = sink->indexed && !bag, binary;
+	if (!postgres_choose_binary(dest, sink, columns, step, &binary, err))
+		return false;
 	buf_printf(&text, "CREATE TABLE " STAGE " AS SELECT %s", bag ? "0 AS st_agent_count, " : "");
 	add_names(&text, sink, columns, "");
-	buf_printf(&text, " FROM %s WITH NO DATA; COPY " STAGE " FROM STDIN;", sink->into);
+	buf_printf(&text, " FROM %s WITH NO DATA; COPY " STAGE " FROM STDIN (FORMAT %s);", sink->into,
+	    binary ? "binary" : "text");
 	buf_text(&text, walks ? "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;" : "");
 	add_staged_statement(&text, sink, columns, step);
 	buf_text(&text, walks ? "; RESET enable_hashjoin; RESET enable_mergejoin" : "");
 	buf_text(&text, "; DROP TABLE " STAGE);
-	return begin_copy(dest, sink, &text, err) &&
-	    (copy_rows(dest, sink, columns, step, err) || wire_blame(dest, sink, err)) &&
-	    postgres_settle(dest, err);
+	return postgres_begin_copy(dest, sink, &text, binary, err) &&
+	    postgres_copy_rows(dest, sink, columns, step, err) && postgres_settle(dest, err);
 }
 
 static bool is_small(const struct jdbc_sink *sink, const struct plan_step *step, size_t most_rows)
@@ -239,7 +158,7 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 	switch (step->kind) {
 	case STEP_INSERT:
 		if (sink->loading || sink->written.count == 0 || !is_small(sink, step, MOST_INSERT_LITERALS))
-			return copy_in(dest, sink, step, err);
+			return postgres_copy_in(dest, sink, step, err);
 		break;
 	case STEP_UPDATE:
 		if (!is_small(sink, step, 2))
