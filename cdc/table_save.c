@@ -87,6 +87,7 @@ struct node *table_save(struct arena *arena, const struct table *table)
 	node_add_text(arena, saved, "primary_key_name", table->primary_key_name);
 	save_key(arena, saved, "identity", &table->identity);
 	save_flag(arena, saved, "whole_before", table->whole_before);
+	save_flag(arena, saved, "only_inserts", table->only_inserts);
 	list = add_list(arena, saved, "indexes", table->index_count);
 	for (size_t i = 0; i < table->index_count; i++)
 		save_index(arena, add_object(arena, list), &table->indexes[i]);
@@ -210,6 +211,7 @@ struct table *table_load(const struct node *saved, struct error *err)
 	table->engine = (enum engine)node_int(saved, "engine");
 	table->primary_key_name = load_text(table, saved, "primary_key_name");
 	table->whole_before = node_bool(saved, "whole_before");
+	table->only_inserts = node_bool(saved, "only_inserts");
 	table->comment = load_text(table, saved, "comment");
 	table->catalog = load_text(table, saved, "catalog");
 	table->options = options ? node_copy(&table->arena, options) : NULL;

@@ -109,3 +109,16 @@ def test_kill_neither_repeats_nor_loses_a_row(mirror, source):
     assert sorted(json.loads(line)["n"] for line in lines) == list(range(count))
     rows = csv.reader((m.folder / "csv" / "t.csv").read_text().splitlines())
     assert sorted(int(n) for _, n in rows) == list(range(count))
+
+
+def test_history_keeps_its_columns_across_a_restart_and_needs_whole_rows(mirror):
+    m = mirror("postgres", "sqlite", transform="RowKindExtractor {}")
+    redirect(m, "Csv { path = history.csv }")
+    m.source.sql("CREATE TABLE t (n int PRIMARY KEY, big text)", "ALTER TABLE t ALTER big SET STORAGE EXTERNAL")
+    m.source.sql("INSERT INTO t VALUES (1, 'a')")
+    m.once()
+    m.source.sql("UPDATE t SET n = 2", "DELETE FROM t")
+    m.once()
+    assert (m.folder / "history.csv").read_text() == "1,a,+I\n1,,-U\n2,a,+U\n2,,-D\n"
+    m.source.sql("INSERT INTO t VALUES (3, repeat('x', 9000))", "UPDATE t SET n = 4")
+    assert "REPLICA IDENTITY FULL" in m.once(status=1).stderr
