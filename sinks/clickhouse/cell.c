@@ -118,7 +118,9 @@ static void encode_string(struct buf *out, const struct type *from, struct value
 	struct buf json = { 0 };
 	struct moment moment;
 	char plain[MOMENT_TEXT_SIZE];
-	unsigned parts = from->kind >= TYPE_TIME && from->kind <= TYPE_ZONED ? moment_parse(text, &moment) : 0;
+	unsigned parts = from->kind == TYPE_TIME || from->kind == TYPE_TIMESTAMP || from->kind == TYPE_INSTANT
+	    ? moment_parse(text, &moment)
+	    : 0;
 	if (parts != 0)
 		text = (struct slice){ plain, moment_print(plain, moment, parts) };
 	if (type_is_nested(from)) {

@@ -41,7 +41,7 @@ union float_bits {
 };
 
 /* The type for a new column. A server that is not `modern` has no Bool, Date32 or DateTime64. */
-const char *cell_type_for(const struct table *table, size_t column, bool in_key, bool modern, struct arena *arena);
+const char *cell_type_for(const struct table *table, size_t index, bool in_key, bool modern, struct arena *arena);
 /* False if we cannot write it. `zone` is for a DateTime that names none. */
 bool cell_type_parse(struct cell_type *type, const char *name, struct zone *zone, struct arena *arena);
 
