@@ -148,6 +148,16 @@ class StAgent(Contender):
         self.has_run = False
 
 
+class TransformingAgent(StAgent):
+    """Computes a column, to the same value, and filters every row, to keep them all."""
+
+    name, database = "st-agent with Sql", "by_transform"
+
+    def __init__(self, track: Track) -> None:
+        query = "SELECT id, k + 0 AS k, c, pad FROM t WHERE id > 0"
+        super().__init__(track, transform=f'Sql {{ query = "{query}", table_match_regex = ".*t[0-9]+" }}')
+
+
 class Subscription(Contender):
     name, database = "native subscription", "by_native"
     subscribed = False

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import costs
 from chart import bar_chart
-from contenders import BarePipes, Contender, DumpAndReplica, Mydumper, StAgent, Subscription, Track
+from contenders import BarePipes, Contender, DumpAndReplica, Mydumper, StAgent, Subscription, Track, TransformingAgent
 from harness import Lab
 from java_peers import Debezium, SeaTunnel
+from plugins import Plugins
 from race import Results, new_race, new_track
 from shapes import OLTP, PLAIN, WIDE, Shape
 
@@ -139,9 +140,29 @@ class Bench:
                         f"{restart.peak_mb:.0f}",
                     )
 
+    def plugins(self) -> None:
+        rows = int(10_000_000 * self.options.scale)
+        heading("Each plugin", "plugin", "1,000 rows, ms", f"{rows:,} rows, s", "of which the agent's CPU, s")
+        few = dict(Plugins(self.lab, self.engines, 1_000).all())
+        for name, many in Plugins(self.lab, self.engines, rows).all():
+            row(name, f"{1000 * few[name].seconds:.0f}", f"{many.seconds:.2f}", f"{many.cpu_seconds:.2f}")
+        five = [Plugins(self.lab, [], 5).fake("Console {}").seconds for _ in range(9)]
+        print(f"\nA job of five rows takes {1000 * statistics.median(five):.0f} ms.")
+
+    def rules(self) -> None:
+        heading("Flink rules", "salary", "columns", "rule", "million rows per CPU second, reading included")
+        for salary, extra in ("int", 0), ("numeric(10,2)", 0), ("float8", 0), ("numeric(10,2)", 47):
+            rows = int((400_000 if extra else 2_000_000) * self.options.scale)
+            for name, timing in Plugins(self.lab, [], rows).flink_rules(salary, extra):
+                row(salary, 3 + extra, name, f"{rows / timing.cpu_seconds / 1e6:.1f}")
+        heading("A plain transform in a mirror", "work", "without, s", "with, s")
+        both = self.race("postgres", "postgres", OLTP.scaled(self.options.scale), [TransformingAgent])
+        for work, results in zip(("first copy", "catch-up"), both, strict=True):
+            row(work, *results.values())
+
 
 def main() -> None:
-    parts = ["peers", "shapes", "latency", "tables"]
+    parts = ["peers", "shapes", "latency", "tables", "plugins", "rules"]
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument("--source", action="append", choices=list(NATIVE))
