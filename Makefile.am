@@ -16,6 +16,7 @@ check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
 EXTRA_DIST = ARCHITECTURE.md LICENSE README.md debian/changelog debian/clean debian/control debian/copyright \
 	debian/dirs debian/docs debian/rules debian/source/format quickstart scripts/demo.py scripts/setup.sh
+dist_man_MANS = man/st-agent.1 man/st-agent.conf.5
 
 include lib/part.am
 include cdc/part.am
@@ -26,7 +27,10 @@ include agent/part.am
 include etc/part.am
 include tests/part.am
 
-# For tests/lint.
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+# For tests/lint: one a line, since some hold quotes and spaces.
 .PHONY: print-c-flags
 print-c-flags:
-	@echo $(DEFS) $(AM_CPPFLAGS) -std=gnu11
+	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) -std=gnu11
