@@ -81,6 +81,7 @@ struct batch {
 	bool behind;         /* more is waiting at the source, so throughput matters more than latency */
 	bool survey;         /* the job may match a table that the stream does not know: call describe() */
 	bool last;           /* a bounded source has no more */
+	size_t weight;       /* against the agent's budget */
 	struct batch *next;
 };
 

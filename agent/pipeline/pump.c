@@ -7,19 +7,49 @@
 #include <malloc.h>
 
 enum {
-	QUEUE_BYTES = 36 << 20,
+	BUDGET_BYTES = 92 << 20, /* for the queue and the group being written, together */
+	LOGLESS_BYTES =
+	    6 << 20, /* a source without a log never waits, and small groups keep its rows in the cache */
+	WORK_BYTES_PER_CHANGE = 96, /* what routing and planning take beside the batch */
 	/* In a backlog, groups are taken no more often than this, since large ones cost less per row. */
 	GROUP_GAP_MS = 200,
 	FIRST_GATHER_MS = 50,
+	SLOW_GATHER_MS = 2000,
+	SLOW_TARGET_FACTOR = 4,
 	PIECES_PER_S = 10 /* under a rate limit */
 };
+
+static size_t weight_of(const struct batch *batch)
+{
+	return sizeof *batch + batch_size(batch) + batch->changes.count * WORK_BYTES_PER_CHANGE;
+}
+
+/*
+ * Half the budget lets reading overlap with writing. A target that is far slower than the source is mostly
+ * rewriting pages, once for each group, so it gains more from groups of twice the size.
+ */
+static size_t group_limit(const struct session *session)
+{
+	if (!flow_has_log(session->flow))
+		return LOGLESS_BYTES;
+	return session->pump.target_is_slow ? BUDGET_BYTES : BUDGET_BYTES / 2;
+}
+
+static bool queue_is_full(const struct session *session)
+{
+	const struct pump *pump = &session->pump;
+	return pump->first != NULL &&
+	    (pump->queued_bytes >= group_limit(session) ||
+	        pump->queued_bytes + pump->writing_bytes >= BUDGET_BYTES);
+}
 
 static void enqueue(struct session *session, struct batch *batch)
 {
 	struct pump *pump = &session->pump;
 	*(pump->last ? &pump->last->next : &pump->first) = batch;
 	pump->last = batch;
-	pump->queued_bytes += batch_size(batch) + sizeof *batch;
+	batch->weight = weight_of(batch);
+	pump->queued_bytes += batch->weight;
 	pump->read_open = batch->open;
 	condition_signal(&session->changed);
 }
@@ -29,7 +59,7 @@ static struct batch *dequeue(struct pump *pump)
 	struct batch *batch = pump->first;
 	if ((pump->first = batch->next) == NULL)
 		pump->last = NULL;
-	pump->queued_bytes -= batch_size(batch) + sizeof *batch;
+	pump->queued_bytes -= batch->weight;
 	batch->next = NULL;
 	return batch;
 }
@@ -76,6 +106,7 @@ static bool read_batch(struct session *session, struct position *reached, struct
 	if (mark != NULL)
 		position_set(&stop, mark);
 	struct batch *batch = pump->held = batch_new();
+	int64_t began = clock_ms();
 	bool ok = pump->stream->ops->read(pump->stream, batch, mark ? &stop : NULL, err) &&
 	    (!(flow_is_limited(session->flow)) || trickle(session, batch, err));
 	position_free(&stop);
@@ -83,6 +114,10 @@ static bool read_batch(struct session *session, struct position *reached, struct
 		return false;
 	if (batch->end.text != NULL)
 		position_set(reached, &batch->end);
+	if (batch->behind || batch->open) {
+		pump->backlog_read_ms += clock_ms() - began;
+		pump->backlog_read_bytes += weight_of(batch);
+	}
 	pump->held = NULL;
 	pump->read_all = batch->last;
 	enqueue(session, batch);
@@ -98,9 +133,7 @@ static void read_batches(void *arg)
 	bool ok = true;
 	position_set(&reached, &session->position);
 	while (ok && !pump->read_all && (!pump->draining || pump->read_open)) {
-		/* A source without a server never waits, and small groups keep its rows in the cache. */
-		size_t limit = flow_has_log(session->flow) ? QUEUE_BYTES : QUEUE_BYTES / 8;
-		if (pump->queued_bytes >= limit)
+		if (queue_is_full(session))
 			ok = condition_wait(&session->changed, FOREVER, &err);
 		else
 			ok = read_batch(session, &reached, &err) && task_yield(&err);
@@ -143,12 +176,16 @@ static bool write_group(struct session *session, struct error *err)
 		struct batch *batch = dequeue(pump);
 		*(newest ? &newest->next : &group) = batch;
 		newest = batch;
+		pump->writing_bytes += batch->weight;
 		if ((ok = desk_route(&session->desk, batch, err)))
 			advance(session, batch);
 	}
 	condition_signal(&session->changed);
 	ok = ok && desk_write(&session->desk, err);
 	batches_free(group);
+	pump->written_bytes = pump->writing_bytes;
+	pump->writing_bytes = 0;
+	condition_signal(&session->changed);
 	return ok || session_isolate_culprit(session, err);
 }
 
@@ -168,13 +205,30 @@ static bool commit(struct session *session, enum commit_urge urge, struct error 
 	    session_isolate_culprit(session, err);
 }
 
+/* Compares the last group's time for each byte, commit included, with that of the reading. */
+static void judge_target(struct pump *pump)
+{
+	if (!pump->in_backlog) {
+		pump->target_is_slow = false;
+		pump->backlog_read_ms = 0;
+		pump->backlog_read_bytes = 0;
+	} else if (pump->backlog_read_bytes > 0) {
+		double reading_ms =
+		    (double)pump->backlog_read_ms * (double)pump->written_bytes / (double)pump->backlog_read_bytes;
+		pump->target_is_slow =
+		    (double)(clock_ms() - pump->taken_ms) > SLOW_TARGET_FACTOR * reading_ms + GROUP_GAP_MS;
+	}
+}
+
 static bool gather(struct session *session, struct error *err)
 {
 	struct pump *pump = &session->pump;
 	int64_t until = pump->in_backlog ? pump->taken_ms + GROUP_GAP_MS : clock_ms() + FIRST_GATHER_MS;
+	if (pump->target_is_slow)
+		until = clock_ms() + SLOW_GATHER_MS;
 	for (int64_t left; (left = until - clock_ms()) > 0;) {
 		bool more_comes = flow_has_log(session->flow) && (pump->last->behind || pump->last->open);
-		if (!more_comes || pump->draining || pump->read_all || pump->queued_bytes >= QUEUE_BYTES)
+		if (!more_comes || pump->draining || pump->read_all || queue_is_full(session))
 			break;
 		if (!condition_wait(&session->changed, (int)left, err))
 			return false;
@@ -196,6 +250,13 @@ static bool rest(struct session *session, int64_t *burst_ms, struct error *err)
 	    &session->changed, session->pump.written_open ? FOREVER : marks_next_due(session), err);
 }
 
+static bool write_changes(struct session *session, struct error *err)
+{
+	bool ok = gather(session, err) && write_group(session, err) && commit(session, COMMIT_DUE, err);
+	judge_target(&session->pump);
+	return ok;
+}
+
 static void write_batches(void *arg)
 {
 	struct session *session = arg;
@@ -213,8 +274,7 @@ static void write_batches(void *arg)
 		else if (pump->first->events.count > 0)
 			ok = write_events(session, &err);
 		else
-			ok = gather(session, &err) && write_group(session, &err) &&
-			    commit(session, COMMIT_DUE, &err);
+			ok = write_changes(session, &err);
 		if (works)
 			condition_signal(&session->changed);
 	}

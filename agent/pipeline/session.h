@@ -14,9 +14,12 @@
 struct pump {
 	struct stream *stream;
 	struct task *reader, *writer;
-	struct batch *first, *last; /* the queue */
-	struct batch *held;         /* one that the reader has not queued yet */
-	size_t queued_bytes;
+	struct batch *first, *last;                        /* the queue */
+	struct batch *held;                                /* one that the reader has not queued yet */
+	size_t queued_bytes, writing_bytes, written_bytes; /* the last is of the last group */
+	size_t backlog_read_bytes;
+	int64_t backlog_read_ms;
+	bool target_is_slow;
 	int64_t taken_ms;  /* when the writer last took a group */
 	bool in_backlog;   /* and more was to come then */
 	bool read_open;    /* the last batch read broke off inside a transaction */
