@@ -1,6 +1,7 @@
 #include "lib/mysql.h"
 
 #include "lib/mysql_login.h"
+#include "lib/sql_watch.h"
 #include "lib/task.h"
 
 #include <errmsg.h>
@@ -48,13 +49,16 @@ bool mysql_blocking(struct sql *sql, bool (*call)(void *handle, void *arg), void
 	struct blocking blocking = { connection_of(sql), call, arg, false };
 	MYSQL *handle = blocking.connection->handle;
 	sql->code = 0;
-	if (!task_offload(blocking_run, blocking_interrupt, &blocking, err))
+	sql_watch_begin(sql->watch, blocking.connection->socket);
+	bool wanted = task_offload(blocking_run, blocking_interrupt, &blocking, err);
+	sql_watch_end(sql->watch, true);
+	if (!wanted)
 		return false;
 	if (blocking.ok)
 		return true;
 	sql->code = (int)mysql_errno(handle);
 	snprintf(sql->sqlstate, sizeof sql->sqlstate, "%s", mysql_sqlstate(handle));
-	return mysql_report(handle, err);
+	return !sql_watch_gave_up(sql->watch, err) && mysql_report(handle, err);
 }
 
 int mysql_socket_of(const struct sql *sql)
@@ -213,6 +217,7 @@ bool mysql_stream_rows(struct sql *sql, mysql_row_fn *take, void *arg, bool *don
 static void connection_close(struct sql *sql)
 {
 	struct connection *connection = connection_of(sql);
+	sql_watch_free(sql->watch);
 	/* An idle session says goodbye, which spares the server's log a warning. Nothing else may wait. */
 	if (connection->stream != NULL) {
 		shutdown(connection->socket, SHUT_RDWR);
@@ -245,9 +250,23 @@ static void read_version(struct sql *sql, const char *text)
 	}
 }
 
+/* Numbers start over with the server. The upper bits of UUID_SHORT() are the time of its start. */
+static const struct sql_watch_engine watching = {
+	.list_sessions =
+	    "SELECT CONCAT_WS(' ', @@hostname, @@port, @@server_id), id, CONCAT_WS(' ', host, UUID_SHORT() >> 24),"
+	    " id = CONNECTION_ID(), command <> 'Sleep' AND IFNULL(state, '') NOT IN"
+	    " ('Reading from net', 'Writing to net', 'Receiving from client', 'Sending to client')"
+	    " FROM information_schema.processlist"
+	    " WHERE CAST(user AS BINARY) = CAST(LEFT(USER(), CHAR_LENGTH(user)) AS BINARY) LIMIT 1000000",
+	.end_before = "KILL ",
+	.end_after = "",
+	.library_waits = true,
+};
+
 struct sql *mysql_open_connection(const struct sql_address *address, struct error *err)
 {
 	static const struct sql_ops ops = { connection_query, connection_close };
+	int64_t began = clock_ms();
 	MYSQL *handle = mysql_login(address, err);
 	if (handle == NULL)
 		return NULL;
@@ -258,7 +277,9 @@ struct sql *mysql_open_connection(const struct sql_address *address, struct erro
 	watch_for_dead_peer(connection->socket);
 	mysql_set_local_infile_handler(handle, local_open, local_read, local_close, local_error, connection);
 	read_version(&connection->sql, mysql_get_server_info(handle));
-	if (sql_run(&connection->sql,
+	if (sql_watch_start(
+	        &connection->sql, &watching, address, (int64_t)mysql_thread_id(handle), clock_ms() - began, err) &&
+	    sql_run(&connection->sql,
 	        SLICE("SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_mode = "
 	              "TRIM(BOTH ',' FROM REPLACE(CONCAT(',', @@sql_mode, ','), ',NO_BACKSLASH_ESCAPES,', ','))"),
 	        err))

@@ -1,5 +1,6 @@
-/* Statements and COPY on non-blocking libpq. TCP keepalives bound every wait that has no timeout. */
+/* Statements and COPY on non-blocking libpq. lib/sql_watch.h bounds every wait that has no timeout. */
 #include "lib/postgres_private.h"
+#include "lib/sql_watch.h"
 #include "lib/task.h"
 
 #include <stdio.h>
@@ -35,8 +36,9 @@ static bool fail_lost(struct postgres *pg, struct error *err)
 {
 	const char *message = PQerrorMessage(pg->conn);
 	strcpy(pg->sql.sqlstate, "08006");
-	return error_set(
-	    err, ERROR_TRANSIENT, "lost the connection to PostgreSQL: %.*s", (int)strcspn(message, "\n"), message);
+	return !sql_watch_gave_up(pg->sql.watch, err) &&
+	    error_set(err, ERROR_TRANSIENT, "lost the connection to PostgreSQL: %.*s", (int)strcspn(message, "\n"),
+	        message);
 }
 
 static bool fail_result(struct postgres *pg, const PGresult *result, struct error *err)
@@ -54,12 +56,20 @@ static bool fail_result(struct postgres *pg, const PGresult *result, struct erro
 	return hint != NULL && error_hint(err, "%s", hint);
 }
 
+int postgres_wait(struct sql *sql, short events, int timeout_ms, struct error *err)
+{
+	sql_watch_begin(sql->watch, postgres_socket(sql));
+	int came = task_wait_fd(postgres_socket(sql), events, timeout_ms, err);
+	sql_watch_end(sql->watch, came > 0);
+	return came;
+}
+
 /* Waits for `events`, and takes in whatever the server has sent. */
 static bool await(struct postgres *pg, short events, struct error *err)
 {
 	if (PQsocket(pg->conn) < 0)
 		return fail_lost(pg, err);
-	int came = task_wait_fd(PQsocket(pg->conn), events, pg->patience_ms, err);
+	int came = postgres_wait(&pg->sql, events, pg->patience_ms, err);
 	if (came == 0)
 		return error_set(
 		    err, ERROR_TRANSIENT, "PostgreSQL did not answer in %d seconds", pg->patience_ms / 1000);
@@ -144,6 +154,7 @@ static bool postgres_query(
 static void postgres_close(struct sql *sql)
 {
 	struct postgres *pg = postgres_of(sql);
+	sql_watch_free(sql->watch);
 	PQfreemem(pg->message);
 	PQfinish(pg->conn);
 	free(pg);
@@ -220,7 +231,7 @@ enum copy_read postgres_copy_read(struct sql *sql, struct slice *data, int timeo
 		if (len < 0 || PQsocket(pg->conn) < 0)
 			break;
 		if (tried) {
-			int came = timeout_ms ? task_wait_fd(PQsocket(pg->conn), EV_READ, timeout_ms, err) : 0;
+			int came = timeout_ms ? postgres_wait(sql, EV_READ, timeout_ms, err) : 0;
 			if (came <= 0)
 				return came < 0 ? COPY_FAILED : COPY_NOTHING;
 		}

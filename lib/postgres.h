@@ -54,5 +54,7 @@ struct postgres_column {
 bool postgres_describe(struct sql *sql, const char *text, struct postgres_column **columns, size_t *count,
     struct arena *arena, struct error *err);
 
-/* The connection's socket, for poll() and socket options. */
+/* Like task_wait_fd() on the socket, when the server owes us something. A silent connection gets shut down. */
+int postgres_wait(struct sql *sql, short events, int timeout_ms, struct error *err);
+/* The connection's socket, for socket options. */
 int postgres_socket(struct sql *sql);

@@ -1,5 +1,6 @@
 /* From a JDBC address to a PostgreSQL session with known settings. */
 #include "lib/postgres_private.h"
+#include "lib/sql_watch.h"
 #include "lib/task.h"
 
 #include <netdb.h>
@@ -207,12 +208,24 @@ static bool pin_settings(struct sql *sql, const struct sql_address *address, str
 	return ok;
 }
 
+/* A sender that waits for more log would still answer its client's requests for a reply. */
+static const struct sql_watch_engine watching = {
+	.list_sessions =
+	    "SELECT extract(epoch FROM pg_postmaster_start_time()), pid, extract(epoch FROM backend_start),"
+	    " (pid = pg_backend_pid())::int, ((wait_event IN ('ClientRead', 'ClientWrite') OR"
+	    " wait_event LIKE 'WalSender%' AND query LIKE 'START_REPLICATION%') IS NOT TRUE)::int"
+	    " FROM pg_stat_activity WHERE usename = session_user",
+	.end_before = "SELECT pg_terminate_backend(",
+	.end_after = ")",
+};
+
 struct sql *postgres_open(
     const struct sql_address *address, enum postgres_mode mode, char sqlstate[6], struct error *err)
 {
 	struct keywords keywords = { 0 };
 	struct sql *sql = NULL;
 	char unwanted[6];
+	int64_t began = clock_ms();
 	int64_t timeout_s = node_int(address->parameters, "connectTimeout");
 	timeout_s = timeout_s > 0 ? MIN(timeout_s, 3600) : CONNECT_TIMEOUT_S;
 	sqlstate = sqlstate ? sqlstate : unwanted;
@@ -228,7 +241,8 @@ struct sql *postgres_open(
 			PQfinish(conn);
 	}
 	arena_free(&keywords.arena);
-	if (sql != NULL && pin_settings(sql, address, err))
+	if (sql != NULL && sql_watch_start(sql, &watching, address, postgres_pid(sql), clock_ms() - began, err) &&
+	    pin_settings(sql, address, err))
 		return sql;
 	sql_close(sql);
 	error_prefix(err, "cannot connect to PostgreSQL at %s:%d", address->host, address->port);

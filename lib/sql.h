@@ -3,8 +3,8 @@
  * run in a task, and one task at a time uses a connection. What only one engine has (COPY, the binary log,
  * LOAD DATA) is in lib/postgres.h, lib/mysql.h and lib/sqlite.h.
  *
- * A session speaks UTF-8, prints times in ISO form and in UTC, and is in autocommit. A lost connection, a
- * server that is starting or stopping, a deadlock, a lock timeout, a full disk and a read-only server are
+ * A session speaks UTF-8, prints times in ISO form and in UTC, and is in autocommit. A lost or silent connection,
+ * a server that is starting or stopping, a deadlock, a lock timeout, a full disk and a read-only server are
  * ERROR_TRANSIENT; the rest is ERROR_PERMANENT, and `sqlstate` and `code` let the caller judge better.
  */
 #pragma once
@@ -43,6 +43,7 @@ struct sql {
 	uint64_t affected; /* rows, by the last statement */
 	char sqlstate[6];  /* of the last failure */
 	int code;          /* of the last failure, on MySQL and SQLite */
+	struct sql_watch *watch;
 };
 
 struct sql_ops {

@@ -28,11 +28,12 @@ struct task {
 	void *arg;
 	struct event *wake; /* every resumption comes through this one event */
 	short woken_by;
-	bool ended, cancelled;
+	bool ended, cancelled, detached;
 	bool deaf;            /* in a wait that cancelling does not end */
 	struct task *joiner;  /* who waits for our end */
 	struct task *joining; /* whose end we wait for */
 	struct task *next;    /* in a condition's list */
+	struct task *next_detached;
 };
 
 struct helper {
@@ -46,7 +47,7 @@ struct helper {
 
 static struct event_base *loop;
 static ucontext_t loop_context;
-static struct task *current;
+static struct task *current, *detached;
 static struct helper *idle_helpers;
 static const void *loop_stack UNUSED;
 static size_t loop_stack_size UNUSED;
@@ -61,6 +62,14 @@ static void wake(struct task *task)
 	event_active(task->wake, EV_TIMEOUT, 0);
 }
 
+static void task_free(struct task *task)
+{
+	event_free(task->wake);
+	__asan_unpoison_memory_region(task->stack, STACK_SIZE);
+	munmap(task->stack, STACK_SIZE);
+	free(task);
+}
+
 static void resume(evutil_socket_t fd UNUSED, short what, void *arg)
 {
 	void *saved = NULL;
@@ -69,6 +78,10 @@ static void resume(evutil_socket_t fd UNUSED, short what, void *arg)
 	__sanitizer_start_switch_fiber(&saved, current->stack, STACK_SIZE);
 	swapcontext(&loop_context, &current->context);
 	__sanitizer_finish_switch_fiber(saved, NULL, NULL);
+	if (current->ended && current->detached) {
+		LL_DELETE2(detached, current, next_detached);
+		task_free(current);
+	}
 	current = NULL;
 }
 
@@ -121,12 +134,10 @@ struct task *task_start(void (*run)(void *), void *arg)
 	return task;
 }
 
-static void task_free(struct task *task)
+void task_detach(struct task *task)
 {
-	event_free(task->wake);
-	__asan_unpoison_memory_region(task->stack, STACK_SIZE);
-	munmap(task->stack, STACK_SIZE);
-	free(task);
+	task->detached = true;
+	LL_PREPEND2(detached, task, next_detached);
 }
 
 void task_cancel(struct task *task)
@@ -268,7 +279,9 @@ void task_run_loop(void (*main)(void *), void *arg)
 	loop = event_base_new_with_config(config);
 	event_config_free(config);
 	struct task *first = task_start(main, arg);
-	while (!first->ended) {
+	while (!first->ended || detached != NULL) {
+		if (first->ended)
+			task_cancel(detached);
 		int idle UNUSED = event_base_loop(loop, EVLOOP_ONCE);
 		assert(idle == 0 || first->ended); /* or every task waits for another */
 	}

@@ -22,6 +22,8 @@ struct task *task_start(void (*run)(void *), void *arg);
 void task_cancel(struct task *task);
 /* Waits for the end of `task`, which may be NULL. Cancelling the caller cancels `task` too. */
 void task_join(struct task *task);
+/* In place of joining, before `task` has run. It is freed at its end, and cancelled when `main` returns. */
+void task_detach(struct task *task);
 /* Cancels and joins `*task`, if any, and clears the pointer. */
 void task_stop(struct task **task);
 

@@ -14,7 +14,8 @@ enum {
 	NEARBY_US = 2000,
 	WINDOW_BYTES = 128 << 10,
 	SILENCE_MS = 120000, /* a server that is busy decoding still answers within half its wal_sender_timeout */
-	SLOT_WAIT_MS = 3000,
+	SLOT_WAIT_MS = 10000,
+	SLOT_POLL_MS = 500,
 	LEAVE_MS = 200,
 	MESSAGE_OVERHEAD = 96, /* what a change takes in a batch beyond its text */
 };
@@ -72,7 +73,10 @@ static void narrow_window(int fd)
 		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ WINDOW_BYTES }, sizeof(int));
 }
 
-/* The server's last process for this slot may need a moment to notice that we hung up. */
+/*
+ * The server's last process for this slot may need a moment to notice that we hung up. If its agent is paused or
+ * cut off instead, the timeout frees the slot by the time that a standby takes over.
+ */
 bool transport_start(struct transport *transport, struct sql *sql, const char *slot, const char *publication,
     uint64_t from, struct error *err)
 {
@@ -80,13 +84,12 @@ bool transport_start(struct transport *transport, struct sql *sql, const char *s
 	const char *command = arena_printf(&arena,
 	    "START_REPLICATION SLOT \"%s\" LOGICAL %s (proto_version '1', publication_names %s)", slot,
 	    LSN_TEXT(from), sql_literal(&arena, ENGINE_POSTGRES, sql_name(&arena, ENGINE_POSTGRES, publication)));
-	bool ok;
+	bool ok = sql_run(sql, SLICE("SET wal_sender_timeout = '8s'"), err);
 	transport->sql = sql;
 	narrow_window(postgres_socket(sql));
-	for (int waited = 0, pause = 5; !(ok = postgres_copy_begin(sql, slice_of(command), err));
-	     waited += pause, pause *= 2)
-		if (strcmp(sql->sqlstate, "55006") != 0 || waited > SLOT_WAIT_MS || !task_sleep(pause, err))
-			break;
+	for (int waited = 0, pause = 5; ok && !postgres_copy_begin(sql, slice_of(command), err);
+	     waited += pause, pause = MIN(2 * pause, (int)SLOT_POLL_MS))
+		ok = strcmp(sql->sqlstate, "55006") == 0 && waited < SLOT_WAIT_MS && task_sleep(pause, err);
 	arena_free(&arena);
 	if (ok)
 		transport->feeder = task_start(feed, transport);
@@ -253,7 +256,7 @@ bool transport_fill(struct transport *transport, int timeout_ms, struct error *e
 		napped = transport->behind && transport->burst_bytes < WINDOW_BYTES / 4;
 		transport->burst_bytes = 0;
 		if (napped ? !task_sleep(NAP_MS, err)
-		           : task_wait_fd(postgres_socket(transport->sql), EV_READ, (int)(deadline - now), err) < 0)
+		           : postgres_wait(transport->sql, EV_READ, (int)(deadline - now), err) < 0)
 			return false;
 		transport->silence_ms += clock_ms() - now;
 	}
