@@ -116,8 +116,11 @@ static bool keep_lease(struct runner *runner, struct error *err)
 	struct holder holder;
 	if (!lease_look(runner->flows.state, &holder, err))
 		return false;
-	if (holder.present && !holder.is_us) {
-		log_warning("another agent has taken the job over holder=%s pid=%ld", holder.host, holder.pid);
+	/* While this one was paused, a standby may have come and gone. */
+	if (!holder.is_us && (holder.present || clock_ms() > runner->flows.lease_until_ms)) {
+		if (holder.present)
+			log_warning(
+			    "another agent has taken the job over holder=%s pid=%ld", holder.host, holder.pid);
 		runner->lease_lost = true;
 		stop_flows(runner);
 		return true;
@@ -285,6 +288,8 @@ static void stand_down(struct runner *runner)
 	runner->flows.stopping = runner->stop_asked;
 	runner->publisher.is_current = runner->lease_lost = false;
 	runner->standby = true;
+	VEC_FOREACH (sink, &before.job->sinks)
+		(*sink)->proto->term++;
 	log_info("standing by");
 	map_free(&runner->requests, free);
 }

@@ -24,6 +24,7 @@
 
 struct sink_proto {
 	const struct sink_ops *ops;
+	int term; /* grows when the agent stands down. Claims of an earlier term do not bind it. */
 };
 
 struct sink {

@@ -28,6 +28,7 @@ struct place {
 	struct sql_address address;
 	const char *url_database;
 	const char *first_space;    /* of the first instance */
+	int term;                   /* of `epochs` */
 	struct map epochs;          /* for each owner, the int64_t that this process last claimed */
 	struct map prepared;        /* the shared targets that have had their save modes in this run */
 	struct jdbc_dest *reshaper; /* from its reshape to its commit; two sources may be making one target */

@@ -69,6 +69,9 @@ static bool find_marks(struct jdbc_dest *dest, int64_t *epoch, struct arena *are
 
 static int64_t *last_claim(struct jdbc_dest *dest)
 {
+	if (dest->place->term != dest->proto->base.term)
+		map_free(&dest->place->epochs, free);
+	dest->place->term = dest->proto->base.term;
 	if (map_get(&dest->place->epochs, dest->owner) == NULL)
 		map_put(&dest->place->epochs, dest->owner, NEW(int64_t));
 	return map_get(&dest->place->epochs, dest->owner);
@@ -90,8 +93,9 @@ static bool claim(struct jdbc_dest *dest, int64_t found, struct arena *arena, st
 	          "UPDATE %s AS m SET claim_epoch = %" PRId64
 	          " WHERE owner = %s AND m.key = '' AND claim_epoch = %" PRId64,
 	          dest->marks_table, found + 1, owner, found);
+	/* The winner may well be a claim that a dead session of this job had already sent. */
 	if (ok ? dest->sql->affected != 1 : strncmp(dest->sql->sqlstate, "23", 2) == 0)
-		return taken_over(dest, err);
+		return error_set(err, ERROR_TRANSIENT, "the marks in " MARKS " changed while they were claimed");
 	dest->epoch = ok ? found + 1 : 0;
 	return ok;
 }
