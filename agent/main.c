@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <malloc.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -159,6 +160,8 @@ static void prepare_process(void)
 {
 	struct rlimit files;
 	signal(SIGPIPE, SIG_IGN);
+	/* A login that was given up cannot be interrupted, and may still be using the library when we exit. */
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);

@@ -1,8 +1,12 @@
 """Copies that are interrupted, or that run beside the stream."""
 
+import os
+import random
 import re
+import time
 
 import pytest
+from harness import SOURCES
 
 ROWS = 500_000
 
@@ -62,3 +66,18 @@ def test_interrupted_copy_resumes_while_keys_move_between_its_parts(mirror, sour
             }[target]
         )
     )
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_stop_at_any_moment_of_a_copy_exits_cleanly(mirror, source):
+    m, rng = mirror(source, "postgres"), random.Random(1)
+    for number in range(int(os.environ.get("ST_STOPS", 12))):
+        m.source.sql(f"CREATE TABLE t{number} (id int PRIMARY KEY)", f"INSERT INTO t{number} VALUES (1)")
+        m.state_server.client.hset(f"st-agent:{m.name}:requests", m.path("t0"), number)
+        moment, logged = rng.choice(["copy started", "copying table", "copy finished"]), len(m.log)
+        m.start()
+        while m.is_running() and moment not in m.log[logged:]:
+            time.sleep(0.0005)
+        time.sleep(rng.random() ** 3 / 20)
+        m.stop()
+    m.sync()
