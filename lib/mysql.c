@@ -80,9 +80,10 @@ struct query {
 static bool query_run(void *handle, void *arg)
 {
 	struct query *query = arg;
-	int status = mysql_real_query(handle, query->text.ptr, query->text.len) ? 1 : 0;
 	query->connection->warnings = 0;
-	for (; status == 0; status = mysql_next_result(handle)) {
+	/* libmariadb's mysql_next_result() gives -1, "no more", for some failures too. So it is not asked that. */
+	for (int status = mysql_real_query(handle, query->text.ptr, query->text.len); status == 0;
+	     status = mysql_next_result(handle)) {
 		MYSQL_RES *result = mysql_store_result(handle);
 		if (result != NULL)
 			VEC_PUSH(&query->stored, result);
@@ -90,8 +91,10 @@ static bool query_run(void *handle, void *arg)
 			return false;
 		query->connection->sql.affected = mysql_affected_rows(handle);
 		query->connection->warnings += mysql_warning_count(handle);
+		if (!mysql_more_results(handle))
+			return true;
 	}
-	return status < 0;
+	return false;
 }
 
 static void copy_rows(struct sql_rows *rows, MYSQL_RES *result, struct arena *arena)
