@@ -301,7 +301,11 @@ static bool login_report(const struct login *login, struct error *err)
 		    err, "Give the server a certificate (ssl_cert and ssl_key), or use sslMode=DISABLED.");
 	}
 	mysql_report(login->handle, err);
-	if (code == CR_SSL_CONNECTION_ERROR &&
+	/* libmariadb blames the server's certificate for a handshake that was cut, even if it was not to be
+	 * checked. */
+	bool is_excused = login->tls < TLS_VERIFY_CA &&
+	    (strcasestr(text, "signed") || strcasestr(text, "issuer") || login->certificate == NULL);
+	if (code == CR_SSL_CONNECTION_ERROR && !is_excused &&
 	    (strcasestr(text, "certificate") || strcasestr(text, "key") || strcasestr(text, "verif") ||
 	        strcasestr(text, "unknown ca") || strcasestr(text, "hostname") || strcasestr(text, "SSL_CTX"))) {
 		err->class = ERROR_PERMANENT;
