@@ -41,6 +41,13 @@ static bool fail_lost(struct postgres *pg, struct error *err)
 	        message);
 }
 
+/* The session that exported a snapshot has ended. No SQLSTATE says just that, and the words are translated. */
+static bool lost_snapshot(const PGresult *result)
+{
+	const char *where = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+	return text_equal(where, "ImportSnapshot") || text_equal(where, "SetTransactionSnapshot");
+}
+
 static bool fail_result(struct postgres *pg, const PGresult *result, struct error *err)
 {
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE),
@@ -49,7 +56,8 @@ static bool fail_result(struct postgres *pg, const PGresult *result, struct erro
 	if (sqlstate == NULL)
 		return fail_lost(pg, err);
 	snprintf(pg->sql.sqlstate, sizeof pg->sql.sqlstate, "%s", sqlstate);
-	error_set(err, postgres_error_class(sqlstate), "%s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+	error_set(err, lost_snapshot(result) ? ERROR_TRANSIENT : postgres_error_class(sqlstate), "%s",
+	    PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
 	/* The detail of a wrong value or a broken constraint quotes the row. */
 	if (detail != NULL && strncmp(sqlstate, "22", 2) != 0 && strncmp(sqlstate, "23", 2) != 0)
 		error_detail(err, "%s", detail);
