@@ -107,7 +107,7 @@ class Agent:
         """Like wait_until(), while the agent must keep running."""
 
         def guarded() -> Any:
-            assert self.is_running(), f"the agent has exited:\n{self.log[-3000:]}"
+            assert self.is_running(), f"the agent has exited with {self.wait_exit()}:\n{self.log[-3000:]}"
             return check()
 
         return wait_until(guarded, what, timeout)

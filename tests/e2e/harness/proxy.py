@@ -1,5 +1,6 @@
 """A TCP proxy on the loopback interface, between the agent and one server, that fails as networks and balancers do."""
 
+import collections
 import contextlib
 import socket
 import threading
@@ -23,20 +24,22 @@ class Link:
 
 class Proxy:
     def __init__(self, server: Server) -> None:
-        self.server = server
+        self.server = server  # For new connections.
         self.listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self.listener.getsockname()[1]
         self.links: list[Link] = []
         self.stranded: list[Link] = []  # The agent has left, and the server has not been told.
         self.swallows_new = False
         self.bytes_to_cut: int | None = None
         self.cut_strands = False
         self.fatal_word: bytes | None = None
+        self.packets: collections.deque[int] = collections.deque(maxlen=10000)  # Their sizes.
         self.lock = threading.Lock()
         threading.Thread(target=self.accept, daemon=True).start()
 
     def url(self, database: str = "") -> str:
         url = self.server.url(database).replace("jdbc:mariadb:", "jdbc:mysql:")
-        return url.replace(f":{self.server.port}/", f":{self.listener.getsockname()[1]}/")
+        return url.replace(f":{self.server.port}/", f":{self.port}/")
 
     def cut_after(self, count: int, strand: bool) -> None:
         """Ends the connection that carries that byte. With `strand`, only the agent learns of it."""
@@ -53,12 +56,16 @@ class Proxy:
         for link in list(self.links):
             link.swallows.update(directions)
 
-    def close(self) -> None:
-        hang_up(self.listener)
-        self.listener.close()
+    def switch_to(self, server: Server) -> None:
+        self.server = server
         for link in self.links + self.stranded:
             hang_up(link.agent)
             hang_up(link.server)
+
+    def close(self) -> None:
+        hang_up(self.listener)
+        self.listener.close()
+        self.switch_to(self.server)
         self.free_stranded(0)
 
     def free_stranded(self, keep: int) -> None:
@@ -102,6 +109,7 @@ class Proxy:
     def passes(self, link: Link, direction: str, data: bytes) -> int:
         """How many of these bytes, before the connection is cut."""
         with self.lock:
+            self.packets.append(len(data))
             if direction == DOWN and link.loses_reply:
                 return 0
             if direction == UP and self.fatal_word and self.fatal_word in data:
