@@ -132,8 +132,7 @@ static enum overlap judge_overlap(void *arg, const struct table *table)
 	return COPY_MAY_HOLD_IT;
 }
 
-struct stream *mysql_stream_open(struct stream_home *home, const struct place *from, const char *databases,
-    const struct tables *tables, const struct copy_windows *windows, struct error *err)
+struct mysql_stream *mysql_stream_new(struct stream_home *home, const struct copy_windows *windows)
 {
 	static const struct stream_ops ops = { .read = stream_read, .close = stream_close };
 	const struct mysql_config *config = &home->config;
@@ -153,6 +152,14 @@ struct stream *mysql_stream_open(struct stream_home *home, const struct place *f
 		stream->decoder.judge = judge_overlap;
 		stream->decoder.judge_arg = stream;
 	}
+	return stream;
+}
+
+struct stream *mysql_stream_open(struct stream_home *home, const struct place *from, const char *databases,
+    const struct tables *tables, const struct copy_windows *windows, struct error *err)
+{
+	const struct mysql_config *config = &home->config;
+	struct mysql_stream *stream = mysql_stream_new(home, windows);
 	databases_load(&stream->catalog.databases, databases);
 	bool ok =
 	    binlog_open(&stream->binlog, mysql_config_access(config, windows ? USE_COPY : USE_STREAM), from, err) &&

@@ -49,6 +49,9 @@ struct mysql_stream {
 	struct buf inflated;
 };
 
+/* One that is not connected yet, and has no tables. */
+struct mysql_stream *mysql_stream_new(struct stream_home *home, const struct copy_windows *windows);
+
 enum progress {
 	PROGRESS_FAILED,
 	PROGRESS_MADE,
