@@ -104,7 +104,7 @@ void target_replace(struct mirror *mirror, struct target *target, struct sink *s
 void target_expect(struct mirror *mirror, struct target *target, enum reshape_kind step);
 /* Takes the target out from under its key. With a pending step it lives on until mirror_settle(). */
 void target_remove(struct mirror *mirror, struct target *target);
-void target_free(void *target);
+void target_free(void *arg);
 /* Moves the target on as `lane` goes from the shape `from` (NULL if it joins) to its own. */
 bool target_evolve(struct mirror *mirror, struct target *target, struct feed *feed, struct lane *lane,
     const struct table *from, struct error *err);

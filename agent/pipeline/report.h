@@ -40,7 +40,7 @@ const char *phase_name(enum phase phase);
 
 /* Makes the report on first use. */
 struct report *report_of(struct map *reports, const char *path);
-void report_free(void *report);
+void report_free(void *arg);
 
 void report_phase(struct report *report, enum phase phase);
 void report_target(struct report *report, const char *target);

@@ -35,7 +35,7 @@ static inline bool feed_is_resumed(const struct feed *feed)
 void resume_restore(struct session *session, struct outlet *outlet, const struct map *records);
 /* Deletes the records of all loads but those of the tables in `kept`, which may be NULL. */
 bool resume_forget(struct session *session, const struct map *kept, struct error *err);
-void saved_load_free(void *load);
+void saved_load_free(void *arg);
 
 /* Has the feed go on with its saved load. It fails with ERROR_AGAIN if the table or its target has changed. */
 bool resume_adopt(struct copy *copy, struct feed *feed, struct error *err);

@@ -35,4 +35,4 @@ static inline int64_t verdict_differences(const struct verdict *verdict)
 	return verdict->lacking + verdict->extra + verdict->different;
 }
 
-void verdict_free(void *verdict);
+void verdict_free(void *arg);
