@@ -13,7 +13,7 @@ PKG_CHECK_MODULES([DEPS], [libevent >= 2.1 libpq hiredis libpcre2-8 sqlite3 yajl
 	libutf8proc libcurl >= 7.85 libsystemd gmp])
 AC_CHECK_HEADERS([uthash.h xxhash.h], [], [AC_MSG_ERROR([install uthash-dev and libxxhash-dev])])
 
-PKG_CHECK_MODULES([HIREDIS_SSL], [hiredis_ssl],
+PKG_CHECK_MODULES([HIREDIS_SSL], [hiredis_ssl libssl >= 3],
 	[AC_DEFINE([HAVE_HIREDIS_SSL]) DEPS_LIBS="$HIREDIS_SSL_LIBS $DEPS_LIBS"],
 	[AC_MSG_NOTICE([this hiredis has no TLS, so rediss:// will be refused])])
 

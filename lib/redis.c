@@ -10,6 +10,8 @@
 
 #ifdef HAVE_HIREDIS_SSL
 #include <hiredis/hiredis_ssl.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #endif
 
 enum { CONNECT_SECONDS = 2, REPLY_SECONDS = 10 };
@@ -76,22 +78,44 @@ bool redis_address_parse(struct redis_address *address, const char *url, struct 
 	return error_hint(err, "Write @, / and other signs in a password as %%40, %%2F and so on.");
 }
 
+#ifdef HAVE_HIREDIS_SSL
+static bool load_certificates(SSL_CTX *settings, const struct redis_address *address)
+{
+	const char *own = address->certificate_file, *key = address->key_file ? address->key_file : own;
+	if (!(address->ca_file ? SSL_CTX_load_verify_locations(settings, address->ca_file, NULL)
+	                       : SSL_CTX_set_default_verify_paths(settings)))
+		return false;
+	return own == NULL ||
+	    (SSL_CTX_use_certificate_chain_file(settings, own) &&
+	        SSL_CTX_use_PrivateKey_file(settings, key, SSL_FILETYPE_PEM));
+}
+
+/* hiredis's own redisCreateSSLContext() would take a certificate for any host. */
 static void start_tls(struct redis *redis)
 {
-#ifdef HAVE_HIREDIS_SSL
-	const struct redis_address *address = redis->address;
-	redisSSLContextError cause = REDIS_SSL_CTX_NONE;
-	redisSSLContext *tls = redisCreateSSLContext(address->ca_file, address->ca_file ? NULL : "/etc/ssl/certs",
-	    address->certificate_file, address->key_file, address->host, &cause);
-	if (tls == NULL)
-		snprintf(redis->refusal, sizeof redis->refusal, "%s", redisSSLContextGetError(cause));
-	else if (redisInitiateSSLWithContext(redis->context, tls) != REDIS_OK)
-		snprintf(redis->refusal, sizeof redis->refusal, "%s", redis->context->errstr);
-	redisFreeSSLContext(tls);
-#else
-	snprintf(redis->refusal, sizeof redis->refusal, "this st-agent was built with a hiredis that has no TLS");
-#endif
+	const char *host = redis->address->host;
+	SSL_CTX *settings = SSL_CTX_new(TLS_client_method());
+	if (settings == NULL)
+		abort();
+	SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
+	SSL *tls = load_certificates(settings, redis->address) ? SSL_new(settings) : NULL;
+	SSL_CTX_free(settings);
+	if (tls == NULL || !SSL_set1_host(tls, host) || !SSL_set_tlsext_host_name(tls, host))
+		snprintf(redis->refusal, sizeof redis->refusal, "cannot use the URL's host, cacert, cert or key");
+	else if (redisInitiateSSL(redis->context, tls) == REDIS_OK)
+		return; /* which owns `tls` now */
+	else if (SSL_get_verify_result(tls) != X509_V_OK)
+		snprintf(redis->refusal, sizeof redis->refusal, "its certificate is refused: %s",
+		    X509_verify_cert_error_string(SSL_get_verify_result(tls)));
+	SSL_free(tls);
+	ERR_clear_error();
 }
+#else
+static void start_tls(struct redis *redis)
+{
+	snprintf(redis->refusal, sizeof redis->refusal, "this st-agent was built with a hiredis that has no TLS");
+}
+#endif
 
 static void connect_blocking(void *arg)
 {
