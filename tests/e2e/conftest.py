@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import itertools
 import os
@@ -6,6 +7,7 @@ import pytest
 from harness import Agent, Lab, Mirror
 from harness.servers import MissingServer
 
+SLOW_TEST_WEIGHT = 8
 numbers = itertools.count(1)
 
 
@@ -45,6 +47,15 @@ def mirror(lab, tmp_path, closing):
         return closing(Mirror(lab, tmp_path / name, name, source, target, **parts))
 
     return make
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each worker takes one file after another, so they end together if the long files come first."""
+    weights = collections.Counter()
+    for item in items:
+        weights[item.path] += SLOW_TEST_WEIGHT if item.get_closest_marker("slow") else 1
+    items.sort(key=lambda item: (-weights[item.path], item.path))
 
 
 @pytest.hookimpl(hookwrapper=True)

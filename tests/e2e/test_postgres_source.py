@@ -1,12 +1,13 @@
 """What a PostgreSQL source must get right although its log holds no DDL, and the harm that it must not do."""
 
+import os
 import shutil
 import subprocess
 
 import pytest
 from harness.agent import wait_until
 from harness.database import PASSWORD
-from harness.servers import Postgres
+from harness.servers import Postgres, find_program
 
 PLAIN = (
     "CREATE TABLE t (id int PRIMARY KEY, a int, b int NOT NULL DEFAULT 0); INSERT INTO t VALUES (1, 1, 1), (2, 2, 2)"
@@ -376,7 +377,13 @@ sink: {{type: jdbc, url: '{m.target_server.url()}', user: mirror, {login}, datab
         assert not m.source.sql(f"SELECT 1 FROM pg_replication_slots WHERE database = '{m.name}'")
 
 
-class Standby(Postgres):
+class Postgres17(Postgres):
+    @staticmethod
+    def program(name):
+        return find_program(name, os.environ["PG17_BIN"]) if "PG17_BIN" in os.environ else Postgres.program(name)
+
+
+class Standby(Postgres17):
     primary: Postgres
 
     def create(self):
@@ -387,9 +394,9 @@ class Standby(Postgres):
 
 
 def test_job_follows_a_failover_slot_to_the_promoted_standby(lab, mirror):
-    primary = Standby.primary = lab.server("postgres", "source-primary")
+    primary = Standby.primary = lab.server(Postgres17, "source-primary")
     if int(primary.sql("SHOW server_version_num")[0][0]) < 170000:
-        pytest.skip("failover slots need PostgreSQL 17; PG_BIN picks a server")
+        pytest.skip("failover slots need PostgreSQL 17; PG17_BIN names its programs")
     m = mirror(primary, "postgres")
     standby = lab.server(Standby, "source-standby", ["--hot_standby_feedback=on", "--sync_replication_slots=on"])
     m.source.sql(PLAIN)
