@@ -4,7 +4,7 @@
 
 # shellcheck disable=SC2034
 {
-	BUILD_PACKAGES=(autoconf automake build-essential pkg-config tzdata libcurl4-openssl-dev libevent-dev libfyaml-dev
+	BUILD_PACKAGES=(autoconf automake build-essential pkgconf tzdata libcurl4-openssl-dev libevent-dev libfyaml-dev
 		libgmp-dev libhiredis-dev libmariadb-dev libpcre2-dev libpq-dev libsqlite3-dev libssl-dev libsystemd-dev
 		libutf8proc-dev libxxhash-dev libyajl-dev libzstd-dev uthash-dev zlib1g-dev)
 	SERVER_PACKAGES=(mariadb-client mariadb-server-core postgresql python3-psycopg2 python3-pymysql python3-redis)
@@ -14,16 +14,54 @@
 	TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/st-agent
 }
 
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# The servers among our packages that have a unit on this machine.
+server_units() {
+	[[ -d /run/systemd/system ]] || return 0
+	systemctl list-unit-files --no-legend {postgresql,redis-server,clickhouse-server,prometheus}.service |
+		cut -d ' ' -f 1 || true
+}
+
+# Debian starts a server as it installs it. We start our own, so a service that was not there before is turned off.
 install_packages() {
-	local package missing=() as_root=()
+	local package unit missing=() units_before
 	for package; do
-		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+		is_installed "$package" || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
-	((EUID == 0)) || as_root=(sudo)
 	echo "Installing with apt-get: ${missing[*]}"
-	"${as_root[@]}" apt-get -qq update
-	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+	units_before=$(server_units)
+	as_root apt-get -qq update
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+	for unit in $(server_units); do
+		if ! grep -qxF "$unit" <<<"$units_before"; then
+			echo "Turning off $unit; to have it, run: systemctl enable --now $unit"
+			as_root systemctl disable --now --quiet "$unit"
+		fi
+	done
+}
+
+# For a package that not every release of Debian has.
+is_available() {
+	is_installed "$1" && return
+	as_root apt-get -qq update
+	apt-get -qq --simulate install "$1" &>/dev/null
+}
+
+# skip WHAT WHY: says what is left out. CI may leave nothing out.
+skip() {
+	if [[ -n ${CI:-} ]]; then
+		echo "CI needs $1, but $2" >&2
+		exit 1
+	fi
+	echo "Skipping $1: $2"
 }
 
 # install_from_conda NAME FILE PACKAGE...: makes $TOOLS/NAME, unless FILE is there. Fails without micromamba.
@@ -43,9 +81,24 @@ install_mysql() {
 		export MYSQL_PREFIX=$TOOLS/mysql
 }
 
+# Sets PG17_BIN, unless it is set already or Debian's PostgreSQL is as new.
+install_postgres_17() {
+	local tools=$TOOLS
+	[[ -n ${PG17_BIN:-} ]] && return
+	dpkg --compare-versions "$(dpkg-query -W -f '${Version}' postgresql)" ge 17 && return
+	# Root runs the server as the user postgres, who cannot enter root's home.
+	((EUID == 0)) && tools=/var/cache/st-agent
+	TOOLS=$tools install_from_conda postgres bin/postgres postgresql=17 && export PG17_BIN=$tools/postgres/bin
+}
+
 # build [CONFIGURE_OPTION...]: in the current folder.
+# shellcheck disable=SC2120
 build() {
-	[[ -x configure ]] || autoreconf --install 2>/dev/null
+	local said
+	[[ -x configure ]] || said=$(autoreconf --install 2>&1) || {
+		echo "$said" >&2
+		return 1
+	}
 	[[ -f Makefile ]] || ./configure --quiet "$@"
 	make --silent --jobs "$(nproc)" V=0 >/dev/null
 }
