@@ -75,8 +75,8 @@ def test_manual_has_every_option(file):
 
 
 def test_manual_has_no_option_that_the_code_lacks():
-    spelt = re.findall(r'(?:"|BLOCK\()([\w.*-]+)(?=[")])', "".join(CODE.values()))
-    known = {name.lower().rstrip(".*") for name in spelt}
+    spelt = re.findall(r'(?:"|BLOCK\()([\w.* -]+)(?=[")])', "".join(CODE.values()))
+    known = {name.lower().rstrip(".*") for name in " ".join(spelt).split()}
     described = {name.lower().rstrip(".*") for name in re.findall(r"(?:^\.| )Ic (\S+)", MANUAL, re.M)}
     assert sorted(described - known) == []
 
