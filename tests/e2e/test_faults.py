@@ -15,7 +15,7 @@ import time
 import pytest
 from harness import SOURCES, wait_until
 from harness.bank import Auditor, Bank, Worker
-from harness.faults import QUICK, SLOW, Faults
+from harness.faults import QUICK, SLOW, Faults, request_copy
 from harness.jobs import redirect
 from harness.proxy import DOWN, UP, Proxy
 
@@ -107,8 +107,8 @@ def test_connection_cut_in_any_packet_of_a_copy_is_ridden_out(fragile, source, t
 
         def run_with_copy():
             m.source.sql(f"UPDATE t SET filler = '{rng.random()}'")
-            m.command("resync", "t")
-            m.assert_equal()
+            request_copy(m, "t")
+            m.sync()
 
         run_with_copy()
         sizes = list(proxy.packets)

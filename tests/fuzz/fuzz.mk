@@ -3,7 +3,7 @@ include Makefile
 
 FUZZ_CC = clang-14
 FUZZ_FLAGS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -std=gnu11 -Wall -Wextra
-FUZZ_SOURCES = $(filter lib/%.c cdc/%.c transform/expr/%.c agent/job/hocon%.c,$(libagent_a_SOURCES))
+FUZZ_SOURCES = $(filter lib/%.c cdc/%.c transform/expr/%.c transform/widen.c agent/job/hocon%.c,$(libagent_a_SOURCES))
 FUZZ_OBJECTS = $(FUZZ_SOURCES:%.c=build/fuzz/%.fo) build/fuzz/tests/fuzz/fuzz.fo
 # No input may reach a file or a server; see fuzz.c.
 FUZZ_WRAPS = -Wl,--wrap=file_read_text,--wrap=mysql_open_connection

@@ -68,6 +68,11 @@ def set_read_only(server: Server, on: bool) -> None:
         server.sql(f"SET GLOBAL super_read_only = {on}", f"SET GLOBAL read_only = {on}")
 
 
+def request_copy(mirror: Mirror, table: str) -> None:
+    """What `resync` asks for, without its wait, so that the next faults fall into the copy."""
+    mirror.state_server.client.hset(f"st-agent:{mirror.name}:requests", mirror.path(table), str(time.time_ns()))
+
+
 class Faults:
     """Sends the mirror's job through a proxy to each server."""
 
@@ -154,9 +159,7 @@ class Faults:
         self.mirror.target_server.restart(crash=True)
 
     def resync(self) -> None:
-        """What the command asks for, without its wait, so that the next faults fall into the copy."""
-        table = self.mirror.path(self.rng.choice(["account", "journal"]))
-        self.mirror.state_server.client.hset(f"st-agent:{self.mirror.name}:requests", table, str(time.time_ns()))
+        request_copy(self.mirror, self.rng.choice(["account", "journal"]))
 
     def hold_marks(self, holder: Database) -> None:
         holder.sql("SELECT 1 FROM st_agent_marks FOR UPDATE")
