@@ -290,13 +290,14 @@ static void list_table(struct describer *describer, struct described *table, str
 {
 	struct listed_table listed = { .rows = table->rows };
 	struct error problem;
-	if (table->problem == NULL &&
-	    (listed.table = definition_table(table->definition, describer->rules, &problem)) == NULL)
-		table->problem = &problem;
-	if (table->problem != NULL) {
+	if (table->problem == NULL)
+		listed.table = definition_table(table->definition, describer->rules, &problem);
+	else
+		problem = *table->problem;
+	if (listed.table == NULL) {
 		listed.table = table_new(table->name.database, NULL, table->name.name);
 		listed.table->engine = describer->sql->engine;
-		listed.problem = memcpy(xmalloc(sizeof problem), table->problem, sizeof problem);
+		listed.problem = memcpy(xmalloc(sizeof problem), &problem, sizeof problem);
 		table->problem = NULL;
 	}
 	for (size_t i = 0; i < listed.table->column_count; i++)
