@@ -48,7 +48,7 @@ def tour(server: Server, title: str, folder: Path) -> None:
     server.sql("CREATE DATABASE shop")
     with server.database("shop") as shop:
         shop.sql(*SHOP)
-        urls = server.url("shop").removeprefix("jdbc:"), f"sqlite:{file}"
+        urls = server.url("shop").removeprefix("jdbc:"), f"sqlite:{file.name}"
         say(f"{title} has a shop. This writes a job that mirrors it:  st-agent init {' '.join(urls)} > shop.conf")
         agent.file.write_text(agent.call("init", *urls).stdout)
         show("\n".join(line for line in agent.file.read_text().splitlines() if line.strip()[:1] not in ("", "#")))
