@@ -20,6 +20,7 @@ dist_man_MANS = man/st-agent.1 man/st-agent.conf.5
 
 include lib/part.am
 include cdc/part.am
+include cdc/kafka/part.am
 include placeholder/part.am
 include transform/part.am
 include sinks/part.am

@@ -17,6 +17,13 @@ PKG_CHECK_MODULES([HIREDIS_SSL], [hiredis_ssl libssl >= 3],
 	[AC_DEFINE([HAVE_HIREDIS_SSL]) DEPS_LIBS="$HIREDIS_SSL_LIBS $DEPS_LIBS"],
 	[AC_MSG_NOTICE([this hiredis has no TLS, so rediss:// will be refused])])
 
+AC_ARG_WITH([kafka], [AS_HELP_STRING([--without-kafka], [leave out the Kafka source and sink, even if librdkafka is there])])
+AS_IF([test "$with_kafka" != no], [PKG_CHECK_MODULES([KAFKA], [rdkafka >= 2.0],
+	[with_kafka=yes DEPS_CFLAGS="$DEPS_CFLAGS $KAFKA_CFLAGS" DEPS_LIBS="$DEPS_LIBS $KAFKA_LIBS"],
+	[AS_IF([test "$with_kafka" = yes], [AC_MSG_ERROR([install librdkafka-dev])])
+	 AC_MSG_NOTICE([without librdkafka, jobs that use Kafka will be refused])])])
+AM_CONDITIONAL([WITH_KAFKA], [test "$with_kafka" = yes])
+
 AC_ARG_WITH([mysql],
 	[AS_HELP_STRING([--with-mysql=PREFIX], [use Oracle's libmysqlclient from PREFIX, not the system's client library])])
 dnl The prefix may bring an OpenSSL of its own, which the whole program must then use.

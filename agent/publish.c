@@ -126,7 +126,8 @@ struct node *status_of_flows(struct arena *arena, const struct flows *flows)
 {
 	struct node *list = node_new(arena, NODE_LIST);
 	VEC_FOREACH (flow, &flows->all)
-		node_add(arena, list, NULL, status_of_flow(arena, *flow));
+		if (!(*flow)->waits_turn)
+			node_add(arena, list, NULL, status_of_flow(arena, *flow));
 	return list;
 }
 

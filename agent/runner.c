@@ -59,7 +59,7 @@ static bool await_turn(struct runner *runner, struct error *err)
 {
 	struct holder holder;
 	int64_t seen = 0, seen_at = 0;
-	for (bool renewed = false; !runner->flows.stopping;) {
+	for (bool renewed = false; !runner->flows.stopping && !runner->flows.job->settings.shared;) {
 		bool reachable = lease_look(runner->flows.state, &holder, err);
 		if (!reachable && err->class != ERROR_TRANSIENT)
 			return false;
@@ -114,6 +114,8 @@ static bool take_requests(struct runner *runner, bool publishes, struct error *e
 static bool keep_lease(struct runner *runner, struct error *err)
 {
 	struct holder holder;
+	if (runner->flows.job->settings.shared)
+		return true;
 	if (!lease_look(runner->flows.state, &holder, err))
 		return false;
 	/* While this one was paused, a standby may have come and gone. */
@@ -138,7 +140,8 @@ static bool is_settled(const struct flows *flows)
 {
 	VEC_FOREACH (flow, &flows->all)
 		if ((*flow)->copying ||
-		    ((*flow)->position.text == NULL && (*flow)->error_ms == 0 && flow_has_log(*flow)))
+		    ((*flow)->position.text == NULL && (*flow)->error_ms == 0 && flow_has_log(*flow) &&
+		        !(*flow)->waits_turn))
 			return false;
 	return true;
 }
@@ -191,7 +194,7 @@ static bool enter_store(struct runner *runner, struct error *err)
 {
 	struct flows *flows = &runner->flows;
 	if (!runner->store_is_down) {
-		bool ok = lease_write(flows->state, err) &&
+		bool ok = (flows->job->settings.shared || lease_write(flows->state, err)) &&
 		    state_read(flows->state, "places", &flows->places, err) && take_requests(runner, false, err);
 		if (!ok && err->class != ERROR_TRANSIENT)
 			return false;

@@ -42,3 +42,14 @@ void batch_add_event(struct batch *batch, enum table_event_kind kind, const stru
 	struct table_event event = { kind, table_ref(old), table_ref(new), arena_strdup(&batch->arena, reason) };
 	VEC_PUSH(&batch->events, event);
 }
+
+void batch_locate(struct batch *batch, size_t first, const char *server, uint64_t log_offset)
+{
+	if (first >= batch->changes.count)
+		return;
+	uint32_t log_id = (uint32_t)hash_bytes(server, strlen(server), 0);
+	for (size_t i = first; i < batch->changes.count; i++) {
+		batch->changes.items[i].log_offset = log_offset;
+		batch->changes.items[i].log_id = log_id;
+	}
+}

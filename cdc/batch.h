@@ -33,6 +33,12 @@ struct change {
 	struct sink *sink;            /* set by the agent, on the way to a sink */
 	struct value *before, *after; /* one for each column */
 	int64_t time_ms;              /* on the source, since 1970; 0 if unknown */
+	/*
+	 * Where its transaction lies in the log that `log_id` names: the same at every reading, and higher for a
+	 * later one. 0 if unknown.
+	 */
+	uint64_t log_offset;
+	uint32_t log_id;
 	uint8_t kind, flags;
 	uint16_t foreign_key;
 };
@@ -111,6 +117,9 @@ static inline struct value *batch_add_copied(struct batch *batch, const struct t
 	    (struct change){ .table = table, .after = row, .kind = CHANGE_INSERT, .flags = CHANGE_COPIED });
 	return row;
 }
+
+/* Says where the changes from number `first` on lie in the log of `server`. */
+void batch_locate(struct batch *batch, size_t first, const char *server, uint64_t log_offset);
 
 /* Takes references of its own, and copies `reason`. */
 void batch_add_event(struct batch *batch, enum table_event_kind kind, const struct table *old,

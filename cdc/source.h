@@ -11,6 +11,9 @@
  *      snapshot_open(), read the parts, follow the snapshot's own stream up to where the main stream stands,
  *      and open the main stream again with those tables added. A `survey` batch repeats this step.
  *
+ * A log that brings its own tables (Kafka) has no snapshot_open, and step 3 falls away. Its describe() need list
+ * only enough tables to lead to the marks.
+ *
  * Every call but configure and contains may wait. The source's own calls come from one task at a time;
  * each stream and each snapshot reader has a task to itself, and so needs its own connection.
  */
@@ -111,7 +114,9 @@ struct source {
 	const struct source_ops *ops;
 	bool skips_copy; /* a fresh job starts at begin() with the tables empty, and copies nothing */
 	bool bounded;    /* it ends by itself: with a `last` batch, or else as under --once */
-	bool hides_ddl;  /* the job turned schema changes off, so its sinks keep their first shape */
+	/* If agents divide it among them: its shares, each a source of its own that it owns. */
+	VEC(struct source *) shares;
+	bool hides_ddl; /* the job turned schema changes off, so its sinks keep their first shape */
 };
 
 struct source_ops {
@@ -156,6 +161,11 @@ struct source_ops {
 	    struct source *source, const char *text, struct position *position, struct error *err);
 	/* Drops what begin() made. */
 	bool (*remove)(struct source *source, struct error *err);
+	/*
+	 * For a share: returns once it is this agent's, and has `waiting` set while it is known not to be. Its
+	 * stream fails when it no longer is. May be NULL.
+	 */
+	bool (*await_share)(struct source *source, bool *waiting, struct error *err);
 	/* Closes the source's own connection, after a failure or at the end. The next call makes a new one. */
 	void (*disconnect)(struct source *source);
 };

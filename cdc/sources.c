@@ -2,6 +2,7 @@
 
 #include "cdc/fake/fake.h"
 #include "cdc/jdbc/source.h"
+#include "cdc/kafka/kafka.h"
 #include "cdc/mysql/source.h"
 #include "cdc/postgres/postgres.h"
 #include "cdc/values/values.h"
@@ -12,6 +13,7 @@ const struct source_ops *const source_plugins[] = {
 	&postgres_source,
 	&jdbc_source_ops,
 	&values_source,
+	&kafka_source,
 	NULL,
 };
 

@@ -93,6 +93,7 @@ struct sink_ops {
 	const char *const *unrendered; /* options that keep their placeholders; NULL, or ends with NULL */
 	bool keeps_history;            /* it records changes, not state, so a copy cannot mend it */
 	bool one_writer;               /* a copy gains nothing from several destinations at once */
+	bool copies_renamed;           /* a target cannot follow its table to a new name, so that is copied */
 	bool uses_partition_keys, uses_table_options; /* those of a table reach the target that it creates */
 
 	/* No I/O, here and in instantiate. `section` outlives the prototype. Refuse what no table could mend. */
@@ -113,6 +114,8 @@ struct sink_ops {
 	/* Works in a cancelled task. */
 	void (*close)(struct destination *dest);
 
+	/* For a sink with load_marks that, under some options, leaves its marks to the state store. */
+	bool (*holds_marks)(const struct sink_proto *proto);
 	/*
 	 * Adds the owner's marks to `marks`, as text from malloc(). With `claim`, it waits out any commit in
 	 * flight and takes the marks over: from then on, another agent's commit of marks here must fail.

@@ -1,11 +1,13 @@
 #include "sinks/sink.h"
 
 #include "sinks/assert/assert.h"
-#include "sinks/console.h"
-#include "sinks/jdbc/jdbc.h"
-#include "sinks/values/values.h"
-#include "sinks/file/file_sinks.h"
 #include "sinks/clickhouse/clickhouse.h"
+#include "sinks/console.h"
+#include "sinks/file/file_sinks.h"
+#include "sinks/jdbc/jdbc.h"
+#include "sinks/kafka/kafka.h"
+#include "sinks/redis/redis.h"
+#include "sinks/values/values.h"
 
 const struct sink_ops *const sink_plugins[] = {
 	&jdbc_sink_ops,
@@ -15,5 +17,7 @@ const struct sink_ops *const sink_plugins[] = {
 	&local_file_sink,
 	&csv_sink,
 	&clickhouse_sink,
+	&redis_sink,
+	&kafka_sink,
 	NULL,
 };

@@ -77,8 +77,18 @@ struct job_source *job_add_source(struct job *job, const struct source_ops *ops,
 	if ((added->source = ops->configure(section, &job->settings, added->label, err)) == NULL)
 		return NULL;
 	added->source->ops = ops;
+	bool shared = added->source->shares.count > 0,
+	     mixed = job->sources.count > 0 && shared != job->settings.shared;
+	job->settings.shared = shared;
+	added->shares = ARENA_NEW(&job->arena, struct job_source, added->source->shares.count);
+	for (size_t i = 0; i < added->source->shares.count; i++) {
+		added->shares[i].label = arena_printf(&job->arena, "%s.%zu", added->label, i);
+		added->shares[i].source = added->source->shares.items[i];
+	}
 	VEC_PUSH(&job->sources, added);
-	return added;
+	if (mixed)
+		node_error(section, err, "a job that reads Kafka can have no source of another kind");
+	return mixed ? NULL : added;
 }
 
 struct job_step *job_add_step(struct job *job, const struct step_ops *ops, const struct node *section,

@@ -10,6 +10,7 @@ struct job_source {
 	const char *label; /* "source", then "source2" and so on, in the file's order */
 	struct source *source;
 	int64_t rows_per_second, bytes_per_second; /* 0 if unlimited */
+	struct job_source *shares;                 /* one for each of the source's: "source.0" and so on */
 };
 
 struct job_step {

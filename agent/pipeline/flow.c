@@ -12,20 +12,27 @@ enum {
 	FREE_RESTARTS = 10,
 };
 
+static void add_flow(struct flows *flows, const struct job_source *whole, struct job_source *input)
+{
+	struct flow *flow = NEW(struct flow);
+	*flow = (struct flow){
+		.flows = flows, .input = input, .source = input->source, .behind_bytes = -1, .held_bytes = -1
+	};
+	input->rows_per_second = whole->rows_per_second;
+	input->bytes_per_second = whole->bytes_per_second;
+	VEC_FOREACH (path, &flows->job->paths)
+		if (path->source == whole)
+			VEC_PUSH(&flow->paths, path);
+	VEC_PUSH(&flows->all, flow);
+}
+
 void flows_init(struct flows *flows, struct job *job, struct state *state)
 {
 	*flows = (struct flows){ .job = job, .state = state, .lease_until_ms = INT64_MAX };
 	VEC_FOREACH (input, &job->sources) {
-		struct flow *flow = NEW(struct flow);
-		*flow = (struct flow){ .flows = flows,
-			.input = *input,
-			.source = (*input)->source,
-			.behind_bytes = -1,
-			.held_bytes = -1 };
-		VEC_FOREACH (path, &job->paths)
-			if (path->source == *input)
-				VEC_PUSH(&flow->paths, path);
-		VEC_PUSH(&flows->all, flow);
+		size_t shares = (*input)->source->shares.count;
+		for (size_t i = 0; i < MAX(shares, (size_t)1); i++)
+			add_flow(flows, *input, shares ? &(*input)->shares[i] : *input);
 	}
 }
 

@@ -31,6 +31,7 @@ struct flow {
 	struct task *task;
 	struct session *session;
 	bool ended, failed;
+	bool waits_turn;     /* its share of the source is another agent's, or is empty */
 	struct map disowned; /* keys of targets that a failed step had claimed in vain */
 
 	/* What `status` and the metrics show. */
@@ -54,6 +55,11 @@ void flow_start(struct flow *flow);
 static inline bool flow_has_log(const struct flow *flow)
 {
 	return flow->source->ops->begin != NULL;
+}
+
+static inline bool flow_can_copy(const struct flow *flow)
+{
+	return flow->source->ops->snapshot_open != NULL;
 }
 
 /* Asks for a new copy of a table. */

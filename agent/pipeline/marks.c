@@ -126,12 +126,19 @@ static char *stored_hash(const struct outlet *outlet)
 	return xprintf("marks:%s:%016" PRIx64, outlet->owner, hash_bytes(outlet->place, strlen(outlet->place), 0));
 }
 
+static bool holds_marks(const struct outlet *outlet)
+{
+	const struct sink_proto *proto = outlet->sink->proto;
+	return proto->ops->load_marks != NULL &&
+	    (proto->ops->holds_marks == NULL || proto->ops->holds_marks(proto));
+}
+
 bool marks_load(struct session *session, struct outlet *outlet, bool claim, struct map *marks, struct error *err)
 {
 	struct destination *dest = desk_destination(&session->desk, outlet, err);
 	if (dest == NULL)
 		return false;
-	if (dest->ops->load_marks != NULL)
+	if (holds_marks(outlet))
 		return dest->ops->load_marks(dest, claim, marks, err);
 	char *hash = stored_hash(outlet);
 	bool ok = state_read(session->flow->flows->state, hash, marks, err);
@@ -142,7 +149,7 @@ bool marks_load(struct session *session, struct outlet *outlet, bool claim, stru
 bool marks_store(
     struct session *session, struct outlet *outlet, const struct mark *marks, size_t count, struct error *err)
 {
-	if (outlet->sink->proto->ops->load_marks != NULL)
+	if (holds_marks(outlet))
 		return desk_commit_outlet(&session->desk, outlet, marks, count, err);
 	char *hash = stored_hash(outlet);
 	bool ok = desk_commit_outlet(&session->desk, outlet, NULL, 0, err) &&

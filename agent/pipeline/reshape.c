@@ -28,7 +28,7 @@ static void make_passive(struct reshaping *r, struct move *move, const char *rea
 	r->session->survey_due = true;
 }
 
-static bool same_ways(const struct feed *old, const struct feed *new)
+static bool same_ways(const struct feed *old, const struct feed *new, bool can_copy)
 {
 	if (old->lanes.count != new->lanes.count)
 		return false;
@@ -36,6 +36,8 @@ static bool same_ways(const struct feed *old, const struct feed *new)
 		const struct lane *was = &old->lanes.items[i], *is = &new->lanes.items[i];
 		bool renamed = strcmp(was->key, is->key) != 0;
 		if (was->outlet != is->outlet || (renamed && map_count(&was->target->feeders) > 1))
+			return false;
+		if (renamed && can_copy && was->outlet->sink->proto->ops->copies_renamed)
 			return false;
 	}
 	return true;
@@ -58,7 +60,7 @@ static bool cannot_follow(struct reshaping *r, struct move *move, struct error *
 		return false;
 	if (move->old != NULL && move->old->streaming)
 		return session_isolate(r->session, move->old, err);
-	if (!flow_has_log(r->session->flow))
+	if (!flow_can_copy(r->session->flow))
 		return false;
 	struct report *report = report_of(&r->session->flow->reports, move->event->new->path);
 	report_blocked(report, err);
@@ -82,10 +84,10 @@ static bool plan_move(struct reshaping *r, struct move *move, struct error *err)
 	}
 	if ((move->new = feed_new(r->mirror, event->new, err)) == NULL)
 		return cannot_follow(r, move, err);
-	move->follows = move->old != NULL && same_ways(move->old, move->new);
+	move->follows = move->old != NULL && same_ways(move->old, move->new, flow_can_copy(r->session->flow));
 	if (move->old != NULL && !move->follows && move->new->lanes.count > 0)
 		make_passive(r, move, "its new name leads to another target");
-	if (move->follows && flow_has_log(r->session->flow) && !feed_keeps_history(move->old) &&
+	if (move->follows && flow_can_copy(r->session->flow) && !feed_keeps_history(move->old) &&
 	    !same_recipes(move->old, move->new)) {
 		move->follows = false;
 		make_passive(r, move, "a transform now gives other values for its rows");

@@ -280,6 +280,10 @@ static void start_at_oldest(struct restore *restore)
 		if (stored->missed_step)
 			desk_pen(&session->desk, outlet)->uncommitted = true;
 	}
+	/* Without a copy to start from, a log is not read again just because its tables are gone. */
+	VEC_FOREACH (stored, &restore->stored)
+		if (session->position.text == NULL && stored->trusted && !flow_can_copy(session->flow))
+			position_set(&session->position, &stored->outlet->mark);
 	VEC_FOREACH (stored, &restore->stored)
 		stored->outlet->ahead =
 		    stored->outlet->live_lanes > 0 && !ops->contains(&session->position, &stored->outlet->mark);

@@ -42,7 +42,7 @@ void session_fail(struct session *session, const struct error *err)
 
 bool session_isolate(struct session *session, struct feed *feed, struct error *err)
 {
-	if (!flow_has_log(session->flow) || feed_keeps_history(feed)) {
+	if (!flow_can_copy(session->flow) || feed_keeps_history(feed)) {
 		if (err->class == ERROR_JOB)
 			return false;
 		err->class = ERROR_PERMANENT;
@@ -203,12 +203,32 @@ static bool run_without_log(struct session *session, struct error *err)
 	return true;
 }
 
+static bool await_share(struct flow *flow, struct error *err)
+{
+	if (flow->source->ops->await_share == NULL || flow->flows->once || flow->source->bounded)
+		return true;
+	return flow->source->ops->await_share(flow->source, &flow->waits_turn, err);
+}
+
+/* A log that brings its own tables needs no survey. */
+static bool follow_log(struct session *session, struct error *err)
+{
+	struct position head = { 0 };
+	while (!session->flow->flows->once && !session->source->bounded)
+		if (!session_idle(session, FOREVER, err))
+			return false;
+	bool ok = session->source->ops->head(session->source, &head, err) && session_reach(session, &head, err);
+	position_free(&head);
+	return ok && pump_drain(session, false, err);
+}
+
 static bool run_with_log(struct session *session, struct error *err)
 {
-	if (!session_open(session, true, err) || !take_position(session, err) || !pump_start(session, err))
+	if (!await_share(session->flow, err) || !session_open(session, true, err) || !take_position(session, err) ||
+	    !pump_start(session, err))
 		return false;
 	session->flow->connected = true;
-	return survey_run(session, err);
+	return (flow_can_copy(session->flow) ? survey_run : follow_log)(session, err);
 }
 
 static void control(void *arg)

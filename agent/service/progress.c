@@ -61,6 +61,8 @@ const char *activity_text(struct arena *arena, const struct flows *flows, bool s
 		return "standing by";
 	VEC_FOREACH (item, &flows->all) {
 		const struct flow *flow = *item;
+		if (flow->waits_turn)
+			continue;
 		if (!flow->connected && !flow->ended)
 			return flow->error_ms ? arena_printf(arena, "retrying: %s", flow->error.message)
 			                      : "connecting";

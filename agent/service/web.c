@@ -88,7 +88,8 @@ static int write_health(struct buf *out, const struct runner *runner)
 	struct arena arena = { 0 };
 	bool healthy = true;
 	VEC_FOREACH (flow, &runner->flows.all)
-		healthy &= runner->standby || (*flow)->connected || ((*flow)->ended && !(*flow)->failed);
+		healthy &= runner->standby || (*flow)->connected || (*flow)->waits_turn ||
+		    ((*flow)->ended && !(*flow)->failed);
 	buf_printf(
 	    out, "%s: %s\n", healthy ? "ok" : "failing", activity_text(&arena, &runner->flows, runner->standby));
 	arena_free(&arena);

@@ -161,6 +161,8 @@ static bool take_rows(
 static bool take_event(struct mysql_stream *stream, const struct log_event *event, const struct query_event *query,
     struct batch *batch, bool *again, struct error *err)
 {
+	const struct place *start = &stream->binlog.place;
+	size_t first = batch->changes.count;
 	bool ok = true;
 	if (event_has_rows(event))
 		ok = take_rows(stream, event, batch, err);
@@ -172,6 +174,8 @@ static bool take_event(struct mysql_stream *stream, const struct log_event *even
 		lose_all(stream, NULL,
 		    event->type == EVENT_INCIDENT ? "the server says that its log lacks changes"
 		                                  : "the log has an event of an unknown type");
+	if (start->server[0] != '\0')
+		batch_locate(batch, first, start->server, (start->at.file << 36) + start->at.offset);
 	if (stream->decoder.losses.count > 0)
 		transaction_spoil(&stream->transaction, batch);
 	return ok;

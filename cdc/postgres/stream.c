@@ -193,6 +193,7 @@ static void take_layout(struct pg_stream *stream, struct message *message)
 static bool decode(
     struct pg_stream *stream, const struct segment *segment, uint64_t until, struct batch *batch, struct error *err)
 {
+	size_t first = batch->changes.count;
 	stream->commit = segment->commit;
 	stream->inside = true;
 	for (struct message *message = segment->first; message < segment->end; message++) {
@@ -209,6 +210,7 @@ static bool decode(
 		}
 		transport_pop(&stream->transport);
 	}
+	batch_locate(batch, first, stream->history.system, segment->commit);
 	return true;
 }
 

@@ -11,7 +11,8 @@
 
 static bool taken_over(const struct jdbc_dest *dest, struct error *err)
 {
-	error_set(err, ERROR_PERMANENT, "another agent has taken this job over");
+	error_set(err, dest->proto->settings->shared ? ERROR_TRANSIENT : ERROR_PERMANENT,
+	    "another agent has taken this job over");
 	error_detail(err, "It has claimed the marks of \"%s\" in " MARKS ".", dest->owner);
 	return error_hint(err, "Run one agent for a job, or give two the same state store so that one stands by.");
 }
@@ -82,7 +83,7 @@ static bool claim(struct jdbc_dest *dest, int64_t found, struct arena *arena, st
 {
 	int64_t *last = last_claim(dest);
 	const char *owner = owner_literal(dest, arena);
-	if (*last > 0 && found > *last)
+	if (*last > 0 && found > *last && !dest->proto->settings->shared)
 		return taken_over(dest, err);
 	if (dest->dialect->evict != NULL && !dest->dialect->evict(dest, err))
 		return false;

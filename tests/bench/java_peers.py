@@ -4,15 +4,15 @@ import json
 import os
 import signal
 import subprocess
+import zipfile
 from pathlib import Path
 
 from contenders import SOURCE, Contender, jdbc_sink, mirror_job, peak_mb
-from harness import PASSWORD
+from harness.debezium import DRIVERS, compile_java, debezium_jars, sink_settings, source_settings
 from harness.maven import fetch_jars
 
-DEBEZIUM, DEBEZIUM_SINK, SEATUNNEL = "3.6.1.Final", "3.6.0.Final", "2.3.8"
+SEATUNNEL = "2.3.8"
 HADOOP = [f"org.apache.hadoop:hadoop-client-{part}:3.3.6" for part in ("api", "runtime")]  # For its checkpoints.
-DRIVERS = ["com.mysql:mysql-connector-j:8.4.0", "org.postgresql:postgresql:42.7.8"]
 JAVA = ["java", "-Xmx4g", "-XX:+UseParallelGC", "-Duser.timezone=UTC"]
 
 
@@ -66,66 +66,17 @@ class JavaPeer(Contender):
         self.process = None
 
 
-def debezium_jars() -> Path:
-    parts = [
-        f"io.debezium:debezium-{part}:{DEBEZIUM}" for part in ("embedded", "connector-mysql", "connector-postgres")
-    ]
-    return fetch_jars("debezium", [*parts, f"io.debezium:debezium-connector-jdbc:{DEBEZIUM_SINK}", *DRIVERS])
-
-
 class Debezium(JavaPeer):
     name, database = "Debezium", "by_debezium"
 
     def source_settings(self) -> dict[str, object]:
-        track = self.track
-        connector = "postgresql.PostgresConnector" if track.postgres else "mysql.MySqlConnector"
-        return {
-            "name": "bench",
-            "topic.prefix": "bench",
-            "connector.class": f"io.debezium.connector.{connector}",
-            "database.hostname": "127.0.0.1",
-            "database.port": track.source.port,
-            "database.user": "cdc",
-            "database.password": PASSWORD,
-            "database.dbname": SOURCE,
-            "database.include.list": SOURCE,
-            "database.server.id": 5400,
-            "plugin.name": "pgoutput",
-            "slot.name": self.database,
-            "offset.storage": "org.apache.kafka.connect.storage.FileOffsetBackingStore",
-            "offset.storage.file.filename": "offsets",
-            "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
-            "schema.history.internal.file.filename": "history",
-            "include.schema.changes": "false",
-            "tombstones.on.delete": "false",
-            "snapshot.max.threads": 2,
-            "max.batch.size": 16384,
-            "max.queue.size": 65536,
-            "poll.interval.ms": 10,
-        }
-
-    def sink_settings(self) -> dict[str, object]:
-        batching = "reWriteBatchedInserts" if self.server.engine == "postgres" else "rewriteBatchedStatements"
-        return {
-            "name": "bench",
-            "connection.url": f"{self.server.url(self.database)}?{batching}=true",
-            "connection.username": "mirror",
-            "connection.password": PASSWORD,
-            "insert.mode": "upsert",
-            "delete.enabled": "true",
-            "primary.key.mode": "record_key",
-            "collection.name.format": "${source.table}",
-            "batch.size": 16384,
-            "use.reduction.buffer": "true",
-        }
+        return source_settings(self.track.source, SOURCE, self.database) | {"tombstones.on.delete": "false"}
 
     def command(self, folder: Path) -> list[str]:
-        for name, settings in ("source", self.source_settings()), ("sink", self.sink_settings()):
+        for name, settings in ("source", self.source_settings()), ("sink", sink_settings(self.server, self.database)):
             (folder / f"{name}.properties").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         jars = f"{debezium_jars()}/*"
-        subprocess.run(
-            ["javac", "-cp", jars, "-d", folder, Path(__file__).with_name("DebeziumMirror.java")], check=True
-        )
+        compile_java(Path(__file__).with_name("DebeziumMirror.java"), folder)
         return [*JAVA, "-cp", f"{jars}:.", "DebeziumMirror"]
 
     def close(self) -> None:
@@ -138,6 +89,16 @@ class Debezium(JavaPeer):
             )
 
 
+def respell_for_mysql_84(jar: Path, folder: Path) -> None:
+    """Copies the classes that say SHOW MASTER STATUS, with that one constant in the words that MySQL 8.4 knows."""
+    old, new = (len(text).to_bytes(2) + text for text in (b"SHOW MASTER STATUS", b"SHOW BINARY LOG STATUS"))
+    with zipfile.ZipFile(jar) as classes:
+        for name in classes.namelist():
+            if old in (code := classes.read(name)):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(code.replace(old, new))
+
+
 class SeaTunnel(JavaPeer):
     """Runs the very job file that st-agent does. Maven Central has no PostgreSQL source for this release."""
 
@@ -148,7 +109,7 @@ class SeaTunnel(JavaPeer):
         jars = fetch_jars(
             "seatunnel",
             [*(f"org.apache.seatunnel:{part}:{SEATUNNEL}" for part in parts), *HADOOP, *DRIVERS],
-            alone=True,
+            without=("*:*",),
         )
         member = {"join": {"multicast": {"enabled": False}, "tcp-ip": {"enabled": True, "member-list": ["127.0.0.1"]}}}
         member["join"]["auto-detection"] = {"enabled": False}
@@ -167,13 +128,14 @@ class SeaTunnel(JavaPeer):
         (folder / "job.conf").write_text(mirror_job(self.track, self.database, jdbc_sink(self.server, self.database)))
         files = [f"-D{name.replace('-', '.')}.config={folder}/{name}.yaml" for name in settings]
         order = sorted(jars.glob("*.jar"), key=lambda jar: not jar.name.startswith("seatunnel-starter"))
+        respell_for_mysql_84(jars / f"connector-cdc-mysql-{SEATUNNEL}.jar", folder / "respelt")
         main = "org.apache.seatunnel.core.starter.seatunnel.SeaTunnelClient"
         return [
             *JAVA,
             f"-DSEATUNNEL_HOME={folder}",
             *files,
             "-cp",
-            os.pathsep.join(map(str, order)),
+            os.pathsep.join(map(str, [folder / "respelt", *order])),
             main,
             "--config",
             "job.conf",

@@ -11,6 +11,8 @@ import costs
 from chart import bar_chart
 from contenders import BarePipes, Contender, DumpAndReplica, Mydumper, StAgent, Subscription, Track, TransformingAgent
 from harness import Lab
+from harness.kafka import Kafka
+from into_kafka import DebeziumIntoKafka, KafkaRace, StAgentIntoKafka
 from java_peers import Debezium, SeaTunnel
 from plugins import Plugins
 from race import Results, new_race, new_track
@@ -71,6 +73,19 @@ class Bench:
                     )
         if self.options.chart:
             self.options.chart.write_text(bar_chart(bars, StAgent.name))
+
+    def kafka(self) -> None:
+        shape = OLTP.scaled(self.options.scale)
+        heading("Into Kafka", "source", "contender", "copy, s", "catch-up, s", "changes a second", "peak MB")
+        for engine in self.engines:
+            with (
+                new_track(self.lab, engine, Kafka, shape) as track,
+                new_race(track, [StAgentIntoKafka, DebeziumIntoKafka], KafkaRace) as race,
+            ):
+                copies, catch_ups = race.copies(self.options.repeats), race.catch_ups(self.options.repeats)
+            for name, result in catch_ups.items():
+                peak = max(result.peak_mb, copies[name].peak_mb)
+                row(TITLES[engine], name, copies[name], result, f"{shape.changes / result.median:,.0f}", f"{peak:.0f}")
 
     def shapes(self) -> None:
         heading(
@@ -162,7 +177,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["peers", "shapes", "latency", "tables", "plugins", "rules"]
+    parts = ["peers", "kafka", "shapes", "latency", "tables", "plugins", "rules"]
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument("--source", action="append", choices=list(NATIVE))

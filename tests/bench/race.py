@@ -79,6 +79,9 @@ class Race:
         result.seconds.append(time.monotonic() - began)
         result.peak_mb = max(result.peak_mb, contender.peak_mb)
         result.cpu_seconds.append(contender.cpu_seconds)
+        self.check(contender)
+
+    def check(self, contender: Contender) -> None:
         # A peer that writes each table by itself may show the last row of one before those of another.
         wait_until(
             lambda: checksums(contender.server, contender.database, self.tables) == self.wanted,
@@ -109,7 +112,7 @@ class Race:
 
 
 @contextmanager
-def new_track(lab: Lab, source: str, target: str, shape: Shape) -> Iterator[Track]:
+def new_track(lab: Lab, source: str, target: str | type[Server], shape: Shape) -> Iterator[Track]:
     # A peer that is paused must not be dropped by the source.
     patient = ["--wal_sender_timeout=0"] if source == "postgres" else ["--net-write-timeout=3600"]
     track = Track(
@@ -123,9 +126,9 @@ def new_track(lab: Lab, source: str, target: str, shape: Shape) -> Iterator[Trac
 
 
 @contextmanager
-def new_race(track: Track, kinds: list[Callable[[Track], Contender]]) -> Iterator[Race]:
+def new_race(track: Track, kinds: list[Callable[[Track], Contender]], race: type[Race] = Race) -> Iterator[Race]:
     contenders = [kind(track) for kind in kinds]
-    yield Race(track, contenders)
+    yield race(track, contenders)
     for contender in contenders:
         contender.close()
         contender.server.drop_database(contender.database)

@@ -11,14 +11,15 @@ from harness.servers import find_program
 TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "st-agent"
 
 
-def fetch_jars(name: str, artifacts: list[str], alone: bool = False) -> Path:
-    """A folder with each GROUP:ARTIFACT:VERSION and, unless `alone`, all that they depend on."""
+def fetch_jars(name: str, artifacts: list[str], without: tuple[str, ...] = ()) -> Path:
+    """A folder with each GROUP:ARTIFACT:VERSION and all that they depend on, but for each GROUP:ARTIFACT `without`."""
     folder, wanted = TOOLS / name, "\n".join(artifacts)
     if (folder / "artifacts").is_file() and (folder / "artifacts").read_text() == wanted:
         return folder
-    nothing = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>" * alone
+    exclusion = "<exclusion><groupId>{}</groupId><artifactId>{}</artifactId></exclusion>"
+    left_out = f"<exclusions>{''.join(exclusion.format(*artifact.split(':')) for artifact in without)}</exclusions>"
     entry = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>{}</dependency>"
-    needs = "".join(entry.format(*artifact.split(":"), nothing) for artifact in artifacts)
+    needs = "".join(entry.format(*artifact.split(":"), left_out) for artifact in artifacts)
     TOOLS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=TOOLS) as scratch:
         Path(scratch, "pom.xml").write_text(

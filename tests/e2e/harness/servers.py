@@ -131,7 +131,7 @@ class Postgres(Server):
         flags = ["--username=postgres", "--auth=scram-sha-256", f"--pwfile={secret}", "--locale=C.UTF-8", "--no-sync"]
         self.run_tool([self.program("initdb"), "-D", str(self.data), *flags])
         self.start()
-        self.sql(f"CREATE ROLE {self.user} LOGIN SUPERUSER PASSWORD '{PASSWORD}'")
+        self.sql(f"CREATE ROLE {self.user} LOGIN SUPERUSER REPLICATION PASSWORD '{PASSWORD}'")
 
     def database(self, name: str | None = None) -> Database:
         return PostgresDatabase(self.port, name or "postgres")
