@@ -50,14 +50,15 @@ def bodies(kafka, topic):
 
 def test_each_format_has_its_tools_shape(kafka, agent):
     rows = listed(
-        "id = int, name = string", "1, tea", "DELETE 1, tea", schema="table = shop.t, primaryKey.columnNames = [id]"
+        "id = int, name = string", "1, tea", "DELETE 1, tea", schema="table = shop.t, primaryKey { name = k, columnNames = [id] }"
     )
     options = "debezium_record_include_schema = false"
     sinks = [
         f'Kafka {{ bootstrap.servers = "{kafka.address}", topic = shape_{name}, format = {name}, {options} }}'
         for name in ("json", "text", "debezium_json", "canal_json", "maxwell_json")
     ]
-    agent(fake_job(rows, "\n".join(sinks))).once()
+    for sink in sinks:
+        agent(fake_job(rows, sink)).once()
     row = {"id": 1, "name": "tea"}
     assert [(m.key(), m.value()) for m in kafka.read("shape_text")] == [(b"1", b"1,tea")] * 2
     assert [(m.key(), json.loads(m.value())) for m in kafka.read("shape_json")] == [(b'{"id":1}', row)] * 2
