@@ -114,10 +114,11 @@ class SeaTunnel(JavaPeer):
         member = {"join": {"multicast": {"enabled": False}, "tcp-ip": {"enabled": True, "member-list": ["127.0.0.1"]}}}
         member["join"]["auto-detection"] = {"enabled": False}
         member["interfaces"] = {"enabled": True, "interfaces": ["127.0.0.1"]}
-        quiet = {"hazelcast.phone.home.enabled": "false", "hazelcast.socket.bind.any": "false"}
+        properties = {"hazelcast.phone.home.enabled": "false", "hazelcast.socket.bind.any": "false"}
+        properties["hazelcast.operation.generic.thread.count"] = "50"  # As it ships. With one for each core, it deadlocks.
         storage = {"type": "localfile", "plugin-config": {"namespace": f"{folder}/checkpoints/"}}
         settings = {
-            "hazelcast": {"hazelcast": {"cluster-name": "bench", "network": member, "properties": quiet}},
+            "hazelcast": {"hazelcast": {"cluster-name": "bench", "network": member, "properties": properties}},
             "hazelcast-client": {"hazelcast-client": {"cluster-name": "bench"}},
             "seatunnel": {"seatunnel": {"engine": {"checkpoint": {"timeout": 3600000, "storage": storage}}}},
         }
