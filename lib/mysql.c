@@ -85,9 +85,10 @@ static bool query_run(void *handle, void *arg)
 	for (int status = mysql_real_query(handle, query->text.ptr, query->text.len); status == 0;
 	     status = mysql_next_result(handle)) {
 		MYSQL_RES *result = mysql_store_result(handle);
+		/* The count of fields cannot tell a failure here, since a lost connection clears it. */
 		if (result != NULL)
 			VEC_PUSH(&query->stored, result);
-		else if (mysql_field_count(handle) > 0)
+		else if (mysql_errno(handle) != 0)
 			return false;
 		query->connection->sql.affected = mysql_affected_rows(handle);
 		query->connection->warnings += mysql_warning_count(handle);
