@@ -4,8 +4,9 @@
 #include "lib/log.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <malloc.h>
-#include <openssl/crypto.h>
+#include <openssl/x509.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -156,12 +157,28 @@ static bool parse(struct command_line *line, int argc, char **argv, struct error
 	return line->help || line->version || (choose_command(line, err) && fits_command(line, err));
 }
 
+static void prepare_openssl(void)
+{
+	/* A login that was given up cannot be interrupted, and may still be using the library when we exit. */
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+	/*
+	 * Each TLS connection to MySQL would parse Debian's whole bundle of authorities, and keep it: a megabyte
+	 * and tens of milliseconds. Its folder has the same ones, and there OpenSSL reads only those that it needs.
+	 */
+	const char *named = getenv(X509_get_default_cert_file_env());
+	char bundle[PATH_MAX];
+	if (realpath(named ? named : X509_get_default_cert_file(), bundle) &&
+	    strcmp(bundle, "/etc/ssl/certs/ca-certificates.crt") == 0) {
+		setenv(X509_get_default_cert_file_env(), "/dev/null", true);
+		setenv(X509_get_default_cert_dir_env(), "/etc/ssl/certs", false);
+	}
+}
+
 static void prepare_process(void)
 {
 	struct rlimit files;
 	signal(SIGPIPE, SIG_IGN);
-	/* A login that was given up cannot be interrupted, and may still be using the library when we exit. */
-	OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+	prepare_openssl();
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);

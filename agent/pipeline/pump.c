@@ -7,7 +7,7 @@
 #include <malloc.h>
 
 enum {
-	BUDGET_BYTES = 92 << 20, /* for the queue and the group being written, together */
+	BUDGET_BYTES = 86 << 20, /* for the queue and the group being written, together */
 	LOGLESS_BYTES =
 	    6 << 20, /* a source without a log never waits, and small groups keep its rows in the cache */
 	WORK_BYTES_PER_CHANGE = 96, /* what routing and planning take beside the batch */
