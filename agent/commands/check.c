@@ -21,7 +21,8 @@ static void add_problem(struct checking *checking, const struct error *problem, 
 	if (table != NULL && problem->class != ERROR_JOB)
 		error_prefix(&added, "table \"%s\"", table);
 	VEC_FOREACH (known, &checking->problems)
-		if (strcmp(known->message, added.message) == 0)
+		if (strcmp(known->message, added.message) == 0 ||
+		    (problem->class == ERROR_PERMANENT && strstr(known->message, problem->message) != NULL))
 			return;
 	VEC_PUSH(&checking->problems, added);
 }
@@ -52,7 +53,7 @@ static void print_key(const struct table *table)
 	puts(key->count ? "" : "  no key");
 }
 
-static void print_statements(struct checking *checking, const struct feed *feed, const struct lane *lane)
+static void try_target(struct checking *checking, const struct feed *feed, const struct lane *lane, bool show)
 {
 	struct buf statements = { 0 };
 	struct error err;
@@ -67,7 +68,7 @@ static void print_statements(struct checking *checking, const struct feed *feed,
 		desk_close(&checking->session->desk);
 	}
 	char *rest = buf_string(&statements);
-	for (const char *line; (line = strtok_r(NULL, "\n", &rest)) != NULL;)
+	for (const char *line; show && (line = strtok_r(NULL, "\n", &rest)) != NULL;)
 		printf("      %s\n", line);
 	buf_free(&statements);
 }
@@ -84,7 +85,7 @@ static void print_plan(struct checking *checking, const struct feed *feed)
 		print_key(lane->out);
 		print_rendered(lane);
 		if (!streams)
-			print_statements(checking, feed, lane);
+			try_target(checking, feed, lane, true);
 	}
 }
 
@@ -99,10 +100,15 @@ static void check_table(struct checking *checking, const struct listed_table *li
 		mirror_insert(&checking->draft, feed, true);
 	if (!sound)
 		add_problem(checking, &err, listed->table->path);
-	if (sound && listed->problem == NULL)
+	if (sound && listed->problem == NULL) {
 		print_plan(checking, feed);
-	else
-		printf("  %s: blocked, see below\n", listed->table->path);
+		return;
+	}
+	printf("  %s: blocked, see below\n", listed->table->path);
+	/* What the target lacks should not come to light only once the source is mended. */
+	if (sound && listed->table->column_count > 0)
+		VEC_FOREACH (lane, &feed->lanes)
+			try_target(checking, feed, lane, false);
 }
 
 static bool check_server(struct checking *checking, struct source *source, struct error *err)

@@ -166,6 +166,7 @@ struct jdbc_dest {
 	bool in_transaction;
 	uint64_t serial;   /* of the transaction */
 	struct map spaces; /* those known to exist */
+	uint64_t granted;  /* the hash of the last space that passed check_grants() */
 
 	struct parcel parcels[2], *filling, *flying;
 	struct task *sender; /* of `flying` */
@@ -241,6 +242,8 @@ struct dialect {
 	bool (*make_space)(struct jdbc_dest *dest, const char *space, struct error *err);
 	/* Ends the session that claimed the marks before, which may linger with locks. May be NULL. */
 	bool (*evict)(struct jdbc_dest *dest, struct error *err);
+	/* Fails, with the cure, unless the user may make and fill tables there. May be NULL. */
+	bool (*check_grants)(struct jdbc_dest *dest, const char *space, struct error *err);
 	const char *marks_search;  /* lists the spaces that have the table of marks */
 	const char *marks_columns; /* and all that follows them in CREATE TABLE */
 

@@ -376,6 +376,7 @@ const struct dialect mysql_dialect = {
 	.send = mysql_send_parcel,
 	.make_space = make_space,
 	.evict = evict,
+	.check_grants = mysql_check_grants,
 	.marks_search = "SELECT table_schema FROM information_schema.tables WHERE table_name = 'st_agent_marks'",
 	.marks_columns =
 	    "(owner varchar(64), `key` varchar(64), value longtext COLLATE utf8mb4_bin NOT NULL, claim_epoch "

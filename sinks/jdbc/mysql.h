@@ -12,3 +12,4 @@ void mysql_add_literal(struct buf *out, enum form form, struct slice value);
 void mysql_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, struct value value);
 bool mysql_send_parcel(struct jdbc_dest *dest, struct parcel *parcel, struct error *err);
 bool mysql_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
+bool mysql_check_grants(struct jdbc_dest *dest, const char *space, struct error *err);

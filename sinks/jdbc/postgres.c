@@ -16,16 +16,22 @@ static bool lost_a_race(const struct sql *sql)
 	return false;
 }
 
-static bool create_database(const struct place *place, struct error *err)
+struct sql *postgres_connect_beside(const struct place *place, struct error *err)
 {
 	struct sql_address address = place->address;
 	const char *choices[] = { place->url_database, "postgres", "template1" };
-	struct arena arena = { 0 };
 	struct sql *sql = NULL;
 	char state[6] = SQLSTATE_NO_DATABASE;
 	for (size_t i = 0; sql == NULL && i < COUNT(choices) && text_equal(state, SQLSTATE_NO_DATABASE); i++)
 		if ((address.database = choices[i]) != NULL)
 			sql = postgres_open(&address, POSTGRES_PLAIN, state, err);
+	return sql;
+}
+
+static bool create_database(const struct place *place, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct sql *sql = postgres_connect_beside(place, err);
 	if (sql == NULL)
 		return false;
 	const char *name = sql_name(&arena, ENGINE_POSTGRES, place->address.database);
@@ -37,7 +43,7 @@ static bool create_database(const struct place *place, struct error *err)
 	ok = ok || lost_a_race(sql);
 	if (!ok && text_equal(sql->sqlstate, "42501"))
 		error_hint(err, "Run: CREATE DATABASE %s OWNER %s", name,
-		    sql_name(&arena, ENGINE_POSTGRES, address.user ? address.user : "USER"));
+		    sql_name(&arena, ENGINE_POSTGRES, place->address.user ? place->address.user : "USER"));
 	sql_close(sql);
 	arena_free(&arena);
 	return ok;
@@ -403,6 +409,7 @@ const struct dialect postgres_dialect = {
 	.send = parcel_send_text,
 	.make_space = make_space,
 	.evict = evict,
+	.check_grants = postgres_check_grants,
 	.marks_search =
 	    "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relname = "
 	    "'st_agent_marks' AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')",

@@ -21,3 +21,7 @@ bool postgres_copy_rows(struct jdbc_dest *dest, struct jdbc_sink *sink, const st
 bool postgres_copy_in(
     struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
 bool postgres_settle(struct jdbc_dest *dest, struct error *err);
+
+/* To another database of the server, for a place whose own does not exist. */
+struct sql *postgres_connect_beside(const struct place *place, struct error *err);
+bool postgres_check_grants(struct jdbc_dest *dest, const char *space, struct error *err);

@@ -281,6 +281,17 @@ bool jdbc_level(struct destination *base, struct sink *instance, const struct ta
 	return true;
 }
 
+static bool is_granted(struct jdbc_dest *dest, const struct jdbc_sink *sink, struct error *err)
+{
+	if (dest->dialect->check_grants == NULL)
+		return true;
+	uint64_t space = hash_bytes(sink->space, strlen(sink->space), 0);
+	if (space != dest->granted && !dest->dialect->check_grants(dest, sink->space, err))
+		return false;
+	dest->granted = space;
+	return true;
+}
+
 bool jdbc_plan(struct destination *base, struct sink *instance, struct buf *statements, struct error *err)
 {
 	struct jdbc_dest *dest = jdbc_dest_of(base);
@@ -308,5 +319,5 @@ bool jdbc_plan(struct destination *base, struct sink *instance, struct buf *stat
 		buf_printf(statements, "%s;\n", sink->config.custom_sql);
 	if (admission.clears_rows)
 		buf_printf(statements, "DELETE FROM %s;\n", sink->full);
-	return admission.replaces_table || layout_heed_target(dest, sink, err);
+	return admission.replaces_table ? is_granted(dest, sink, err) : layout_heed_target(dest, sink, err);
 }

@@ -209,6 +209,35 @@ def test_least_grants_serve_every_command(agent, prepared, engine, target_engine
     assert state.client.execute_command("ACL", "LOG") == []
 
 
+@pytest.mark.parametrize("engine", SOURCES)
+def test_check_gives_the_grants_that_a_target_lacks(lab, shop, agent, engine):
+    source, target = shop("postgres", *ORDERS), lab.server(engine, "target")
+    login = "PASSWORD" if engine == "postgres" else "IDENTIFIED BY"
+    target.sql(f"CREATE USER least_mirror {login} '{PASSWORD}'")
+    job = initialised(agent, source, target, [])
+    job.file.write_text(job.file.read_text().replace("least_cdc", "cdc"))
+
+    def mend():
+        (cure,) = re.findall(r"On the target, run: (.*);", job.command("check", status=1).stdout)
+        with target.database("shop" if "SCHEMA" in cure else None) as database:
+            database.sql(cure)
+        job.command("check")
+
+    try:
+        mend()
+        if engine == "postgres":
+            target.sql("ALTER DATABASE shop OWNER TO postgres")
+            mend()
+        else:
+            for grant in re.findall(r"GRANT (.*) ON", statements("CREATE USER mirror")[1], re.S)[0].split(","):
+                target.sql(f"REVOKE {grant} ON shop.* FROM least_mirror")
+                mend()
+        job.once()
+    finally:
+        target.drop_database("shop")
+        target.sql("DROP USER least_mirror")
+
+
 def test_own_publication_needs_only_select(agent, prepared):
     source, target = prepared("postgres", "source"), prepared("postgres", "target")
     source.sql("REVOKE CREATE ON DATABASE shop FROM least_cdc", "REVOKE shop_owner FROM least_cdc")
