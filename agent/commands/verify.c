@@ -12,6 +12,7 @@ struct verification {
 	struct map chosen; /* the operator's name of a table -> its flow */
 	struct map wrong;  /* the same, for those that differ */
 	size_t equal, unchecked;
+	size_t blocked; /* by a cause that no copy mends */
 };
 
 static void blame(struct verification *verification, struct flow *flow, const char *path)
@@ -47,7 +48,10 @@ static void admit_table(struct verification *verification, struct session *sessi
 		const struct error *problem = trial ? listed->problem : &err;
 		printf("%s: not mirrored: %s\n", path,
 		    problem ? problem->message : "it is blocked, or has not been copied yet");
-		blame(verification, session->flow, path);
+		if (problem != NULL)
+			verification->blocked++;
+		else
+			blame(verification, session->flow, path);
 	}
 	feed_free(trial);
 }
@@ -130,7 +134,7 @@ static enum exit_status conclude(
     const struct invocation *invocation, struct flows *flows, struct verification *verification)
 {
 	struct error err;
-	size_t wrong = map_count(&verification->wrong);
+	size_t wrong = map_count(&verification->wrong) + verification->blocked;
 	printf("%zu equal, %zu not\n", verification->equal, wrong);
 	if (wrong == 0 && verification->equal == 0 && verification->unchecked > 0) {
 		error_set(&err, ERROR_PERMANENT, "no table could be compared");
@@ -143,7 +147,12 @@ static enum exit_status conclude(
 		return command_fail(&err);
 	MAP_FOREACH (it, &verification->wrong)
 		printf("%s: repaired\n", it.key);
-	return EXIT_DONE;
+	if (verification->blocked == 0)
+		return EXIT_DONE;
+	fflush(stdout);
+	error_set(&err, ERROR_PERMANENT, "a copy cannot repair the tables that are not mirrored");
+	error_hint(&err, "\"st-agent check\" gives the cure for each.");
+	return command_fail(&err);
 }
 
 static enum exit_status verify_job(const struct invocation *invocation, struct flows *flows)
