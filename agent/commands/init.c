@@ -151,8 +151,9 @@ static enum exit_status init(const struct invocation *invocation)
 	    read_address(&target, invocation->operands.items[1], &arena, &err) && is_usable(&source, &target, &err);
 	if (ok)
 		print_job(&arena, &source, &target, invocation->state);
-	if (ok && (source.password != NULL || target.password != NULL))
-		log_warning("the job file holds a password, so let nobody else read it");
+	bool state_has_login = invocation->state != NULL && strchr(invocation->state, '@') != NULL;
+	if (ok && (source.password != NULL || target.password != NULL || state_has_login))
+		log_warning("the job file holds a password, so let only the job's user read it");
 	arena_free(&arena);
 	if (!ok)
 		error_prefix(&err, "st-agent");
