@@ -92,3 +92,9 @@ def test_manual_has_every_function_and_no_other():
 def test_manual_has_every_metric():
     metrics = set(re.findall(r'"(\w+)", "(?:gauge|counter)"', CODE["agent/service/metrics.c"]))
     assert metrics and sorted(metrics - words((ROOT / "man/st-agent.1").read_text())) == []
+
+
+def test_guarantees_name_tests_that_exist():
+    table = (ROOT / "ARCHITECTURE.md").read_text().partition("| Guarantee | Tests |")[2]
+    tests = words("".join(path.read_text() for path in (ROOT / "tests/e2e").glob("test_*.py")))
+    assert table and [name for name in re.findall(r"`(\w+)`", table) if f"test_{name}" not in tests] == []
