@@ -192,3 +192,16 @@ bool base64_decode(struct buf *out, struct slice text)
 	buf_free(&padded);
 	return ok;
 }
+
+bool text_is_ascii(struct slice text)
+{
+	uint64_t bits = 0, word;
+	size_t i = 0;
+	for (; i + sizeof word <= text.len; i += sizeof word) {
+		memcpy(&word, text.ptr + i, sizeof word);
+		bits |= word;
+	}
+	for (; i < text.len; i++)
+		bits |= (uint8_t)text.ptr[i];
+	return (bits & 0x8080808080808080) == 0;
+}

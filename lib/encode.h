@@ -24,3 +24,5 @@ void hex_encode(struct buf *out, struct slice bytes); /* lower case */
 bool hex_decode(char *out, struct slice text);
 void base64_encode(struct buf *out, struct slice bytes);
 bool base64_decode(struct buf *out, struct slice text); /* padding is optional */
+
+bool text_is_ascii(struct slice text);

@@ -1,6 +1,7 @@
 #include "cdc/mysql/charset.h"
 
 #include "cdc/mysql/server.h"
+#include "lib/encode.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -118,19 +119,6 @@ bool charsets_find(struct charsets *charsets, const char *name, const struct cha
 void charsets_free(struct charsets *charsets)
 {
 	map_free(&charsets->loaded, charset_free);
-}
-
-bool text_is_ascii(struct slice text)
-{
-	uint64_t bits = 0, word;
-	size_t i = 0;
-	for (; i + sizeof word <= text.len; i += sizeof word) {
-		memcpy(&word, text.ptr + i, sizeof word);
-		bits |= word;
-	}
-	for (; i < text.len; i++)
-		bits |= (uint8_t)text.ptr[i];
-	return (bits & 0x8080808080808080) == 0;
 }
 
 static char *convert_by_library(const struct charset *charset, struct slice text, char *out)

@@ -21,4 +21,3 @@ void charsets_free(struct charsets *charsets);
 
 /* The result is `text` itself, or lies in `arena`. What has no character becomes a question mark. */
 struct slice charset_convert(const struct charset *charset, struct slice text, struct arena *arena);
-bool text_is_ascii(struct slice text);

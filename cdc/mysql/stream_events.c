@@ -2,6 +2,7 @@
 #include "cdc/mysql/stream.h"
 
 #include "lib/calendar.h"
+#include "lib/encode.h"
 
 /* One logged statement, parsed. */
 struct logged_statement {
