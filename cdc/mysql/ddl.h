@@ -68,7 +68,7 @@ struct column_spec {
 	const char *charset, *collation, *comment;
 	const char *expression; /* of a generated column */
 	struct literal preset;
-	bool is_unsigned, zerofill, binary, not_null, says_null, counts, holds_json, row_start, row_end;
+	bool is_unsigned, zerofill, binary, compressed, not_null, says_null, counts, holds_json, row_start, row_end;
 	bool first;
 	const char *after;
 };

@@ -2,6 +2,7 @@
 #include "cdc/mysql/ddl_parser.h"
 
 #include "cdc/mysql/charset.h"
+#include "lib/encode.h"
 
 enum { FLOAT_MAX_PRECISION = 24, MAX_LABELS = 65535 };
 
@@ -243,6 +244,8 @@ static bool read_type_option(struct ddl_parser *parser, struct column_spec *colu
 		column->charset = "ucs2";
 	else if (TAKE(parser, "BYTE"))
 		column->charset = "binary";
+	else if (TAKE(parser, "COMPRESSED = ZLIB|COMPRESSED"))
+		column->compressed = true;
 	else
 		return false;
 	return true;
@@ -253,12 +256,12 @@ static bool skip_storage_option(struct ddl_parser *parser)
 	struct literal now;
 	if (TAKE(parser, "ON UPDATE"))
 		return read_now(parser, &now);
-	if (TAKE(parser, "COLUMN_FORMAT|STORAGE|SRID|COMPRESSED =")) {
+	if (TAKE(parser, "COLUMN_FORMAT|STORAGE|SRID")) {
 		ddl_skip(parser);
 		return true;
 	}
 	if (TAKE(parser,
-	        "SIGNED|VISIBLE|INVISIBLE|VIRTUAL|STORED|PERSISTENT|COMPRESSED|NOT SECONDARY|"
+	        "SIGNED|VISIBLE|INVISIBLE|VIRTUAL|STORED|PERSISTENT|NOT SECONDARY|"
 	        "WITH SYSTEM VERSIONING|WITHOUT SYSTEM VERSIONING"))
 		return true;
 	/* Engines add attributes of their own, as NAME = value. */

@@ -97,6 +97,7 @@ static const char *native_of(const struct field *field, const struct column_spec
 		buf_printf(&text, "(%" PRId64 ")", spec->length);
 	if (is_number)
 		buf_printf(&text, "%s%s", spec->is_unsigned ? " unsigned" : "", spec->zerofill ? " zerofill" : "");
+	buf_text(&text, spec->compressed ? " COMPRESSED" : "");
 	const char *native = arena_strdup(arena, buf_string(&text));
 	buf_free(&text);
 	return native;
@@ -352,7 +353,8 @@ enum retype field_retype(const struct field *old, const struct field *new, const
 		return RETYPE_CHANGES;
 	if (a->kind == TYPE_INTEGER || a->kind == TYPE_DECIMAL)
 		return retype_number(old, new);
-
+	if (strcmp(old->column.native, "float") == 0 && strcmp(new->column.native, "double") == 0)
+		return RETYPE_RESPELLS;
 	if (a->kind == TYPE_TIME || a->kind == TYPE_TIMESTAMP || a->kind == TYPE_INSTANT)
 		return by_scale(a, b, b->kind == a->kind);
 	return keeps_values(old, new, session) ? RETYPE_KEEPS : RETYPE_CHANGES;

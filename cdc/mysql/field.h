@@ -23,7 +23,7 @@ bool field_default_value(const struct field *field, struct value *value, struct 
 
 enum retype {
 	RETYPE_KEEPS,    /* every value stays, and so does its text */
-	RETYPE_RESPELLS, /* every value stays, but gains zeros after the point */
+	RETYPE_RESPELLS, /* every value stays, but gains digits after the point */
 	RETYPE_CHANGES,
 };
 

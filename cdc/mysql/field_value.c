@@ -1,8 +1,10 @@
-/* Defaults as values, in the form of cdc/type.h. Where the server might round or convert, the answer is no. */
+/* Defaults as values, in the form of cdc/type.h. Where it is unsure how the server converts one, the answer is no.
+ */
 #include "cdc/mysql/field.h"
 
 #include "cdc/mysql/charset.h"
 #include "lib/calendar.h"
+#include "lib/decimal.h"
 #include "lib/encode.h"
 
 #include <stdio.h>
@@ -31,6 +33,16 @@ static const char *exact_number(const char *text, int scale, struct arena *arena
 	return arena_printf(arena, "%s%s%.*s%s%.*s%.*s", negative && whole + fraction_len > 0 ? "-" : "",
 	    whole ? "" : "0", (int)whole, text, scale > 0 ? "." : "", (int)fraction_len, fraction,
 	    scale - (int)fraction_len, zeros);
+}
+
+/* The server rounds what has too many digits, half away from zero. */
+static const char *rounded_number(struct slice text, int scale, struct arena *arena)
+{
+	struct decimal number;
+	if (strspn(text.ptr, "0123456789.+-") != text.len || !decimal_parse(text, &number, arena))
+		return exact_number(text.ptr, scale, arena);
+	struct slice rounded = decimal_text(decimal_round(number, scale, ROUND_HALF_UP, arena), arena);
+	return exact_number(arena_strndup(arena, rounded.ptr, rounded.len), scale, arena);
 }
 
 static const char *year_value(struct literal literal, struct arena *arena)
@@ -109,12 +121,28 @@ static const char *zero_moment(const struct type *type, struct arena *arena)
 	    type->scale > 0 ? "." : "", type->scale, zeros);
 }
 
+/* A TIME that is negative, or a day or more: [-]h:mm:ss, in whole seconds. */
+static const char *span_value(const struct type *type, const char *text, struct arena *arena)
+{
+	const char *hours = text + (*text == '-'), *rest = hours + strspn(hours, digits);
+	struct moment moment;
+	if (rest == hours || rest > hours + 3 || strlen(rest) < strlen(":mm:ss") ||
+	    moment_parse(slice_of(arena_printf(arena, "00%s", rest)), &moment) != MOMENT_TIME || moment.nanos != 0)
+		return NULL;
+	long count = strtol(hours, NULL, 10);
+	return arena_printf(arena, "%s%02ld%s", hours > text && count + moment.seconds > 0 ? "-" : "", count,
+	    moment_text(type, moment.seconds, 0, arena) + DATE_LEN + 3);
+}
+
 static const char *moment_value(
     const struct type *type, struct literal literal, const struct ddl_session *session, struct arena *arena)
 {
 	struct moment moment;
 	if (literal.text.len > 0 && strspn(literal.text.ptr, "0-: .") == literal.text.len)
 		return zero_moment(type, arena);
+	const char *span = type->kind == TYPE_TIME ? span_value(type, literal.text.ptr, arena) : NULL;
+	if (span != NULL)
+		return span;
 	unsigned parts = literal.kind == LITERAL_STRING ? moment_parse(literal.text, &moment) : 0;
 	if (parts == 0 || (parts & MOMENT_OFFSET) ||
 	    moment.nanos % (1000 * microseconds_per_step(type->scale)) != 0)
@@ -203,7 +231,7 @@ static const char *printed_value(
 	case TYPE_INTEGER:
 	case TYPE_DECIMAL:
 		return field->base->logged == LOGGED_YEAR ? year_value(literal, arena)
-		                                          : exact_number(text, type->scale, arena);
+		                                          : rounded_number(literal.text, type->scale, arena);
 	case TYPE_FLOAT:
 	case TYPE_DOUBLE: return float_value(field, literal, session->shown, arena);
 	case TYPE_DATE:
