@@ -1,5 +1,7 @@
 #include "cdc/mysql/bound_table.h"
 
+#include "cdc/mysql/field.h"
+
 enum { MOST_BOUND = 16384 };
 
 static uint64_t table_id(struct slice event_body)
@@ -73,14 +75,32 @@ static bool bind_key(
 	return true;
 }
 
+static bool feeds_generated(const struct watcher *watcher, const struct server *server)
+{
+	VEC_FOREACH (field, &watcher->child->definition->fields)
+		for (size_t i = 0; field->expression != NULL && i < watcher->reference->columns.count; i++)
+			if (expression_mentions(field->expression, watcher->reference->columns.items[i], server))
+				return true;
+	return false;
+}
+
+/* A cascade that reaches one of the stream's tables is carried on by the sink, which computes no column. */
+static bool is_left_to_sink(const struct row_decoder *decoder, const struct bound_key *key)
+{
+	const struct watcher *watcher = &key->watcher;
+	return watcher->ancestor != NULL &&
+	    mysql_catalog_find(decoder->catalog, watcher->reference->parent) != NULL &&
+	    !(key->regenerates &&
+	        (watcher->ancestor->by_update || watcher->reference->on_delete == FOREIGN_SET_NULL));
+}
+
 static bool bind_keys(
     struct row_decoder *decoder, struct bound_table *bound, const struct watchers *watchers, struct error *err)
 {
 	for (size_t i = 0; watchers != NULL && i < watchers->count; i++) {
-		struct bound_key key = { watchers->items[i], NULL };
-		/* A cascade that reaches one of the stream's tables is carried on by the sink. */
-		if (key.watcher.ancestor != NULL &&
-		    mysql_catalog_find(decoder->catalog, key.watcher.reference->parent) != NULL)
+		struct bound_key key = { watchers->items[i], NULL,
+			feeds_generated(&watchers->items[i], decoder->catalog->rules.server) };
+		if (is_left_to_sink(decoder, &key))
 			continue;
 		if (key.watcher.ancestor == NULL && bound->fault == NULL && !bind_key(decoder, bound, &key, err))
 			return false;

@@ -9,7 +9,8 @@
 /* A foreign key that rows of the table may set off. */
 struct bound_key {
 	struct watcher watcher;
-	size_t *columns; /* where the columns that it refers to are; NULL if its effect cannot be worked out */
+	size_t *columns;  /* where the columns that it refers to are; NULL if its effect cannot be worked out */
+	bool regenerates; /* a generated column of the child follows from it */
 };
 
 struct bound_table {

@@ -210,8 +210,11 @@ static bool strip_history(struct change *change, int row_end)
 static void lose_to_cascade(struct row_event *rows, const struct bound_key *key)
 {
 	const struct table_name *parent = &key->watcher.reference->parent;
-	char *reason = xprintf("the log does not tell what cascaded to it through \"%s.%s\"%s", parent->database,
-	    parent->name, key->watcher.ancestor ? "; add that table to the job" : "");
+	char *reason =
+	    xprintf("the log does not tell what cascaded to it through \"%s.%s\"%s", parent->database, parent->name,
+	        key->regenerates            ? ", as a generated column depends on the key"
+	            : key->watcher.ancestor ? "; add that table to the job"
+	                                    : "");
 	lose(rows->decoder, key->watcher.child, reason);
 	free(reason);
 }
@@ -241,7 +244,8 @@ static void add_cascade(struct row_event *rows, const struct bound_key *key, con
 	enum overlap overlap = overlap_of(rows->decoder, key->watcher.child);
 	size_t count = reference->columns.count;
 	struct value *values = ARENA_NEW(rows->reader.arena, struct value, 2 * count);
-	bool known = key->columns != NULL;
+	bool deletes = action == FOREIGN_CASCADE && cause->after == NULL;
+	bool known = key->columns != NULL && (deletes || !key->regenerates);
 	for (size_t i = 0; known && i < count; i++) {
 		values[i] = cause->before[key->columns[i]];
 		known = values[i].state == VALUE_SET;
@@ -258,7 +262,7 @@ static void add_cascade(struct row_event *rows, const struct bound_key *key, con
 		VEC_PUSH(&rows->batch->changes,
 		    (struct change){ .table = key->watcher.child->table,
 		        .before = values,
-		        .after = action == FOREIGN_CASCADE && cause->after == NULL ? NULL : values + count,
+		        .after = deletes ? NULL : values + count,
 		        .time_ms = cause->time_ms,
 		        .kind = CHANGE_CASCADE,
 		        .foreign_key = key->watcher.foreign_key });

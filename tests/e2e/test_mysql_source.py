@@ -306,3 +306,19 @@ def test_a_large_compressed_transaction_spans_batches(mirror, engine):
     m = started(mirror(engine, "sqlite"), "CREATE TABLE t (id INT PRIMARY KEY, filler MEDIUMTEXT);\n")
     rows = f"INSERT INTO t SELECT i, REPEAT(MD5(i), IF(i = 7, 40000, 200)) FROM {numbers(2000)}"
     assert not copied_by(m, f"SET binlog_transaction_compression = ON;\n{rows};\n")
+
+
+def test_a_cascade_leaves_no_generated_column_stale(mirror, engine):
+    m = mirror(engine, "sqlite")
+    m.source.sql(
+        "CREATE TABLE a (id int PRIMARY KEY)",
+        "CREATE TABLE b (id int PRIMARY KEY, a int, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE)",
+        "CREATE TABLE c (b int, alone int AS (b IS NULL), FOREIGN KEY (b) REFERENCES b (id) ON DELETE SET NULL)",
+        "INSERT INTO a VALUES (1), (2)",
+        "INSERT INTO b VALUES (1, 1), (2, 2)",
+        "INSERT INTO c (b) VALUES (1), (2)",
+    )
+    m.sync()
+    for statement in "DELETE FROM a WHERE id = 1", "DELETE FROM b":
+        m.source.sql(statement)
+        m.sync()
