@@ -276,6 +276,7 @@ struct binding *projection_bind(
 		if (projection->soft_delete)
 			derive_drop_uniqueness(p->derive.out);
 		p->binding.recipe = recipe_of(p);
+		p->binding.hides_rows = p->filter != NULL || p->explodes;
 		p->binding.keeps_deleted = projection->soft_delete;
 		return &p->binding;
 	}

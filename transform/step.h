@@ -30,6 +30,7 @@ struct binding {
 	/* If DDL changes it, the rows written so far may now come out otherwise, so the table is copied again. */
 	uint64_t recipe;
 	bool keeps_deleted;   /* its target is meant to hold rows that the source no longer has */
+	bool hides_rows;      /* some rows of the input may have none in the output */
 	struct binding *also; /* a further output for the same input, as when a table has two routes */
 };
 

@@ -120,6 +120,10 @@ bool desk_route(struct desk *desk, struct batch *batch, struct error *err)
 		if (feed == NULL || !feed->streaming)
 			continue;
 		count_change(desk->mirror->flow, feed->report, change, desk->mirror->is_draft);
+		if (change->kind == CHANGE_CASCADE &&
+		    (desk->failed_feed = mirror_find_cut_off(desk->mirror, feed)) != NULL)
+			return error_set(
+			    err, ERROR_AGAIN, "a cascade reached it through rows that are not mirrored beside it");
 		if (!route_change(desk, feed, change, &batch->arena, err)) {
 			desk->failed_feed = feed;
 			return false;

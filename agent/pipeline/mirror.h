@@ -64,6 +64,7 @@ struct feed {
 	struct report *report;
 	bool streaming;  /* if not, its changes go nowhere, and its lanes only remember the targets that it owns */
 	uint64_t serial; /* higher in a feed that joined its mirror later */
+	uint64_t cascades_checked; /* the mirror's serial when no table below it was cut off */
 	VEC(struct lane) lanes;
 	VEC(struct binding *) bindings;
 	struct saved_load *load; /* during a copy that could be resumed */
@@ -126,6 +127,11 @@ void mirror_extract(struct mirror *mirror, struct feed *feed);
 /* Forgets the pending steps, once the sinks have taken them. */
 void mirror_settle(struct mirror *mirror);
 void mirror_free(struct mirror *mirror);
+
+/* Can a cascade that reaches `parent` go on through `fk`? Then only the parent's mirror knows whom it hits. */
+bool passes_cascades(const struct table *parent, const struct foreign_key *fk);
+/* A table that a cascade into `feed` goes on to change, though its sink cannot follow it there; or NULL. */
+struct feed *mirror_find_cut_off(const struct mirror *mirror, struct feed *feed);
 
 /* How a record differs from the stored one. A risky one is part of DDL that a crash could leave half done. */
 enum dirt { DIRT_PLAIN = 1, DIRT_RISKY };

@@ -62,20 +62,6 @@ static void want_fellow_feeders(struct survey *survey, const struct table *table
 					    "it shares its target with a table that is copied again");
 }
 
-/* Can a cascade that reaches `parent` go on through `fk`? Then only the parent's mirror knows whom it hits. */
-static bool passes_cascades(const struct table *parent, const struct foreign_key *fk)
-{
-	for (const struct foreign_key *up = parent->foreign_keys;
-	     up < parent->foreign_keys + parent->foreign_key_count; up++) {
-		if (up->on_delete == FOREIGN_CASCADE && fk->on_delete != FOREIGN_NONE)
-			return true;
-		for (size_t i = 0; i < fk->parent_columns.count && fk->on_update != FOREIGN_NONE; i++)
-			if (key_has(&up->key, (size_t)table_find_column(parent, fk->parent_columns.items[i])))
-				return true;
-	}
-	return false;
-}
-
 static void want_cascade_partners(struct survey *survey, const struct table *child)
 {
 	static const char reason[] = "cascades join it to a table that is copied";

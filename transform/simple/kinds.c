@@ -122,6 +122,7 @@ static struct binding *filter_bind(struct step *step, const struct table *in, st
 	if (simple_end(b, true, err) == NULL)
 		return NULL;
 	b->base.apply = filter_apply;
+	b->base.hides_rows = !passes[ROW_INSERT] || !passes[ROW_UPDATE_AFTER];
 	out->only_inserts |= !passes[ROW_UPDATE_BEFORE] && !passes[ROW_UPDATE_AFTER] && !passes[ROW_DELETE];
 	if (!in->only_inserts && !(passes[ROW_UPDATE_AFTER] && passes[ROW_DELETE]))
 		forget_uniqueness(out);
