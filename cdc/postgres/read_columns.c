@@ -82,11 +82,22 @@ static const char *quoted_constant(struct arena *arena, const char *text, const 
 	    : NULL;
 }
 
+/* The server cuts or refuses such a default only when it is used. */
+static bool outgrows(const char *text, const struct type *type)
+{
+	size_t characters = 0;
+	for (; *text != '\0'; text++)
+		characters += (*text & 0xc0) != 0x80;
+	return type->kind == TYPE_TEXT && type->length > 0 && characters > type->length;
+}
+
 static const char *constant_of(struct arena *arena, const char *text, const struct column *column)
 {
 	enum type_kind kind = column->type.kind;
-	if (text[0] == '\'')
-		return quoted_constant(arena, text, column->native);
+	if (text[0] == '\'') {
+		const char *constant = quoted_constant(arena, text, column->native);
+		return constant != NULL && outgrows(constant, &column->type) ? NULL : constant;
+	}
 	if (kind == TYPE_BOOLEAN)
 		return strcmp(text, "true") == 0 || strcmp(text, "false") == 0 ? text : NULL;
 	bool has_fraction = kind == TYPE_DECIMAL || kind == TYPE_FLOAT || kind == TYPE_DOUBLE;
