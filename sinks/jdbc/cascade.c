@@ -2,6 +2,7 @@
  * What foreign keys did on the source without a word in its log. Each level first asks the target, as literals,
  * for the keys that the rows concerned offer to their children; then changes those rows; then goes on.
  */
+#include "lib/encode.h"
 #include "sinks/jdbc/jdbc.h"
 
 enum { MOST_LEVELS = 64 }; /* InnoDB stops at 15 */
@@ -9,6 +10,7 @@ enum { MOST_LEVELS = 64 }; /* InnoDB stops at 15 */
 /* The rows of `sink` whose `key` equals one of the tuples are deleted, or get the values in `set`. */
 struct action {
 	struct jdbc_sink *sink;
+	const struct foreign_key *by;
 	const struct key *key;
 	struct sql_rows tuples;
 	const char **set; /* a literal or NULL for each column of the table; NULL to delete */
@@ -45,12 +47,25 @@ void cascade_find_children(struct jdbc_sink *parent)
 	}
 }
 
-/* The source matched child and parent under a collation that the target's column lacks. */
-static bool folds_case(const struct jdbc_column *column)
+/* The collation under which the source matched child and parent, if the target's column lacks it. */
+static const char *lost_collation(const struct jdbc_column *column)
 {
-	const char *collation = column->source->native_collate;
-	return !column->native && collation != NULL && strlen(collation) > 3 &&
-	    strcmp(collation + strlen(collation) - 3, "_ci") == 0;
+	return column->native || column->source->type.kind != TYPE_TEXT ? NULL : column->source->native_collate;
+}
+
+/* Turkish has two pairs of I. */
+static bool folds_case(const char *collation)
+{
+	return strstr(collation, "_ci") && !strstr(collation, "_turkish_") && !strstr(collation, "_tr_");
+}
+
+/* Values that this makes equal are equal on the source; for ASCII the reverse holds too. */
+static void add_folded(struct buf *out, const struct jdbc_column *column, const char *text)
+{
+	const char *collation = lost_collation(column);
+	bool lowers = collation != NULL && folds_case(collation);
+	bool trims = collation != NULL && !strstr(collation, "_0900_") && !strstr(collation, "_nopad_");
+	buf_printf(out, "%s%s%s%.*s", lowers ? "lower(" : "", trims ? "rtrim(" : "", text, lowers + trims, "))");
 }
 
 /* Leaves a bracket open. */
@@ -59,16 +74,20 @@ static void add_condition(struct buf *out, const struct action *action)
 	const struct jdbc_column *first = &action->sink->columns[action->key->columns[0]];
 	bool listed = action->key->count == 1;
 	buf_text(out, " WHERE (");
-	if (listed)
-		buf_printf(out, folds_case(first) ? "lower(%s) IN (" : "%s IN (", first->quoted);
+	if (listed) {
+		add_folded(out, first, first->quoted);
+		buf_text(out, " IN (");
+	}
 	for (size_t row = 0; row < action->tuples.count; row++) {
 		for (size_t i = 0; i < action->key->count; i++) {
 			const struct jdbc_column *column = &action->sink->columns[action->key->columns[i]];
 			const char *literal = sql_cell(&action->tuples, row, i);
 			buf_text(out, i ? " AND " : row == 0 ? "" : listed ? ", " : " OR ");
-			if (!listed)
-				buf_printf(out, folds_case(column) ? "lower(%s) = " : "%s = ", column->quoted);
-			buf_printf(out, folds_case(column) ? "lower(%s)" : "%s", literal ? literal : "NULL");
+			if (!listed) {
+				add_folded(out, column, column->quoted);
+				buf_text(out, " = ");
+			}
+			add_folded(out, column, literal ? literal : "NULL");
 		}
 	}
 	buf_text(out, listed ? ")" : "");
@@ -81,7 +100,7 @@ static bool derive(
 	const struct foreign_key *key = child.key;
 	enum foreign_action effect = action->set ? key->on_update : key->on_delete;
 	bool touched = action->set == NULL;
-	*next = (struct action){ .sink = child.sink, .key = &key->key, .level = action->level + 1 };
+	*next = (struct action){ .sink = child.sink, .by = key, .key = &key->key, .level = action->level + 1 };
 	*referred = (struct key){ ARENA_NEW(arena, uint16_t, key->key.count), key->key.count };
 	if (action->set != NULL || effect == FOREIGN_SET_NULL)
 		next->set = ARENA_NEW(arena, const char *, child.sink->base.table->column_count);
@@ -137,6 +156,113 @@ static bool act_on_rows(struct jdbc_dest *dest, const struct action *action, str
 	return statement_end(dest, err);
 }
 
+/* Only the source knows what such a collation makes of accents, ligatures and other scripts. */
+static bool is_vague(const struct jdbc_column *column)
+{
+	return lost_collation(column) != NULL && strstr(lost_collation(column), "_bin") == NULL;
+}
+
+static bool has_vague_column(const struct jdbc_sink *sink, const struct key *key)
+{
+	for (size_t i = 0; i < key->count; i++)
+		if (is_vague(&sink->columns[key->columns[i]]))
+			return true;
+	return false;
+}
+
+struct jdbc_sink *cascade_witness(const struct jdbc_sink *child, const struct foreign_key *key)
+{
+	if (!has_vague_column(child, &key->key))
+		return NULL;
+	struct jdbc_sink *parent = child->proto->sinks;
+	while (parent != NULL && !(is_current(parent, child) && text_equal(parent->base.table->path, key->parent)))
+		parent = parent->next;
+	for (size_t i = 0; parent != NULL && i < key->key.count; i++)
+		if (table_find_column(parent->base.table, key->parent_columns.items[i]) < 0)
+			return NULL;
+	return parent;
+}
+
+static bool folds_fully(const struct action *action)
+{
+	for (size_t i = 0; i < action->key->count; i++) {
+		const struct jdbc_column *column = &action->sink->columns[action->key->columns[i]];
+		if (!is_vague(column))
+			continue;
+		if (strstr(lost_collation(column), "_ci") && !folds_case(lost_collation(column)))
+			return false;
+		for (size_t row = 0; row < action->tuples.count; row++) {
+			const char *literal = sql_cell(&action->tuples, row, i);
+			if (literal != NULL && !text_is_ascii(slice_of(literal)))
+				return false;
+		}
+	}
+	return true;
+}
+
+static void add_any_beyond_ascii(struct buf *out, const struct action *action)
+{
+	const char *format = action->sink->engine == ENGINE_SQLITE
+	    ? " OR length(CAST(%1$s AS BLOB)) <> length(%1$s)"
+	    : " OR octet_length(%1$s) <> char_length(%1$s)";
+	buf_text(out, " AND (false");
+	for (size_t i = 0; i < action->key->count; i++)
+		if (is_vague(&action->sink->columns[action->key->columns[i]]))
+			buf_printf(out, format, action->sink->columns[action->key->columns[i]].quoted);
+	buf_char(out, ')');
+}
+
+/* The rows that refer to something, and that the action may have overlooked. */
+static void add_suspects(struct buf *out, const struct action *action, const struct jdbc_sink *parent)
+{
+	const struct jdbc_column *columns = action->sink->columns;
+	const struct key *key = action->key;
+	buf_printf(out, "SELECT 1 FROM %s c WHERE true", action->sink->into);
+	for (size_t i = 0; i < key->count; i++)
+		buf_printf(out, " AND %s IS NOT NULL", columns[key->columns[i]].quoted);
+	if (folds_fully(action))
+		add_any_beyond_ascii(out, action);
+	buf_text(out, action->set ? " AND (false" : " AND (true");
+	for (size_t i = 0; action->set != NULL && i < key->count; i++) {
+		const char *literal = action->set[key->columns[i]];
+		if (literal != NULL)
+			buf_printf(out, " OR (%s = %s) IS NOT TRUE", columns[key->columns[i]].quoted, literal);
+	}
+	buf_char(out, ')');
+	if (parent == NULL)
+		return;
+	buf_printf(out, " AND NOT EXISTS (SELECT 1 FROM %s p WHERE true", parent->into);
+	for (size_t i = 0; i < key->count; i++)
+		buf_printf(out, " AND p.%s = c.%s",
+		    parent->columns[table_find_column(parent->base.table, action->by->parent_columns.items[i])]
+		        .quoted,
+		    columns[key->columns[i]].quoted);
+	buf_char(out, ')');
+}
+
+/* A row that spells its key just as another parent does is that one's. Of any other, only a new copy can tell. */
+static bool check_none_missed(struct jdbc_dest *dest, const struct action *action, struct error *err)
+{
+	if (!has_vague_column(action->sink, action->key))
+		return true;
+	struct jdbc_sink *parent = cascade_witness(action->sink, action->by);
+	if (parent != NULL && !layout_for_writing(dest, parent, err))
+		return false;
+	struct arena arena = { 0 };
+	struct buf text = { 0 };
+	struct sql_rows rows;
+	add_suspects(&text, action, parent);
+	buf_text(&text, " LIMIT 1");
+	bool ok = wire_query(dest, action->sink, &text, &rows, &arena, err);
+	arena_free(&arena);
+	if (!ok || rows.count == 0)
+		return ok;
+	dest->base.lost = true;
+	dest->base.culprit = &action->sink->base;
+	return error_set(err, ERROR_AGAIN,
+	    "only the source's collation can tell which rows foreign key \"%s\" has changed", action->by->name);
+}
+
 static bool run_action(struct jdbc_dest *dest, const struct action *action, struct error *err);
 
 static bool run_share(struct jdbc_dest *dest, const struct action *action, struct arena *arena, struct error *err)
@@ -173,7 +299,7 @@ static bool run_action(struct jdbc_dest *dest, const struct action *action, stru
 		ok = run_share(dest, &share, &arena, err);
 		arena_free(&arena);
 	}
-	return ok;
+	return ok && (action->tuples.count == 0 || check_none_missed(dest, action, err));
 }
 
 static const char *literal_of(
@@ -191,8 +317,9 @@ bool cascade_apply(struct jdbc_dest *dest, const struct change *const *changes, 
 {
 	struct arena arena = { 0 };
 	struct jdbc_sink *sink = jdbc_sink_of(changes[0]->sink);
-	const struct key *key = &sink->base.table->foreign_keys[changes[0]->foreign_key].key;
-	struct action action = { .sink = sink, .key = key };
+	const struct foreign_key *by = &sink->base.table->foreign_keys[changes[0]->foreign_key];
+	const struct key *key = &by->key;
+	struct action action = { .sink = sink, .by = by, .key = key };
 	action.tuples = (struct sql_rows){ count, key->count, ARENA_NEW(&arena, struct slice, count * key->count) };
 	for (size_t i = 0; i < count * key->count; i++)
 		action.tuples.cells[i].ptr = literal_of(dest, sink, key->columns[i % key->count],

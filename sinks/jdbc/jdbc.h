@@ -55,9 +55,11 @@ enum column_care {
 	CARE_JSON_ARRAY = 4, /* becomes PostgreSQL's literal */
 	CARE_NO_NUL = 8,
 	CARE_FINITE = 16,
-	CARE_COMMON_ERA = 32, /* years 0 to 9999 only */
-	CARE_FRACTION = 64,   /* at most `fraction` digits after the point */
-	CARE_REAL_DATE = 128, /* not the 31st of February, which a lax MySQL takes */
+	CARE_COMMON_ERA = 32,    /* years 0 to 9999 only */
+	CARE_FRACTION = 64,      /* at most `fraction` digits after the point */
+	CARE_REAL_DATE = 128,    /* not the 31st of February, which a lax MySQL takes */
+	CARE_NO_ZERO_DATE = 256, /* in a primary key, where it cannot become NULL */
+	CARE_JSON_DECIMALS = 512,
 	CARE_CONVERTS = CARE_ZERO_DATE | CARE_PG_ARRAY | CARE_JSON_ARRAY,
 };
 
@@ -437,6 +439,8 @@ bool jdbc_write(struct destination *base, const struct change *changes, size_t c
 /* cascade.c */
 /* Brings `parent->children` up to date. */
 void cascade_find_children(struct jdbc_sink *parent);
+/* The parent's instance, if a cascade by `key` is checked against its rows, which must then be up to date. */
+struct jdbc_sink *cascade_witness(const struct jdbc_sink *child, const struct foreign_key *key);
 /* The changes are all one foreign key's, and either one update or any number of deletes and SET NULLs alike. */
 bool cascade_apply(struct jdbc_dest *dest, const struct change *const *changes, size_t count, struct error *err);
 

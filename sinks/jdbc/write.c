@@ -124,11 +124,21 @@ static bool await_cascade(struct writing *writing, struct group *group, struct e
 	return true;
 }
 
+static bool drain_witness(struct writing *writing, const struct change *change, struct error *err)
+{
+	struct jdbc_sink *parent =
+	    cascade_witness(jdbc_sink_of(change->sink), &change->sink->table->foreign_keys[change->foreign_key]);
+	struct group *group = NULL;
+	HASH_FIND_PTR(writing->groups, &parent, group);
+	return drain(group, err);
+}
+
 static bool add_cascade(
     struct writing *writing, struct group *group, const struct change *change, struct error *err)
 {
 	bool alone = sets_values(change) || group->ordered;
-	if ((alone && !run_cascades(writing, err)) || !await_cascade(writing, group, err))
+	if ((alone && !run_cascades(writing, err)) ||
+	    (!group->awaits_cascade && !drain_witness(writing, change, err)) || !await_cascade(writing, group, err))
 		return false;
 	VEC_PUSH(&writing->cascades, change);
 	return !alone || run_cascades(writing, err);
