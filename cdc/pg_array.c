@@ -48,8 +48,10 @@ static bool is_finite_number(enum type_kind kind, struct slice text)
 	    text.len > 0 && text.ptr[text.len - 1] >= '0' && text.ptr[text.len - 1] <= '9';
 }
 
-static void add_json_element(struct buf *out, struct buf *element, enum type_kind kind)
+static void add_json_element(struct buf *out, struct buf *element, enum type_kind kind, bool plain)
 {
+	if (plain && kind == TYPE_BYTES)
+		kind = TYPE_TEXT;
 	element->len = pg_text_to_canonical(buf_string(element), element->len, kind);
 	struct slice text = buf_slice(element);
 	if (kind == TYPE_BOOLEAN) {
@@ -58,14 +60,14 @@ static void add_json_element(struct buf *out, struct buf *element, enum type_kin
 		buf_char(out, '"');
 		base64_encode(out, text);
 		buf_char(out, '"');
-	} else if (is_finite_number(kind, text)) {
+	} else if (is_finite_number(kind, text) || (plain && kind == TYPE_JSON)) {
 		buf_add(out, text.ptr, text.len);
 	} else {
 		json_quote(out, text);
 	}
 }
 
-bool pg_array_to_json(struct buf *out, struct slice literal, const struct type *element)
+static bool add_json(struct buf *out, struct slice literal, const struct type *element, bool plain)
 {
 	const char *first = literal.len > 0 ? memchr(literal.ptr, '{', literal.len) : NULL; /* after [0:2]= */
 	if (first == NULL)
@@ -85,11 +87,21 @@ bool pg_array_to_json(struct buf *out, struct slice literal, const struct type *
 		} else if (is_null) {
 			buf_text(out, "null");
 		} else {
-			add_json_element(out, &text, element->kind);
+			add_json_element(out, &text, element->kind, plain);
 		}
 	} while (rest.len > 0 && depth > 0 && depth <= MAX_DIMENSIONS);
 	buf_free(&text);
 	return depth == 0 && rest.len == 0;
+}
+
+bool pg_array_to_json(struct buf *out, struct slice literal, const struct type *element)
+{
+	return add_json(out, literal, element, false);
+}
+
+bool pg_array_to_plain_json(struct buf *out, struct slice literal, const struct type *element)
+{
+	return add_json(out, literal, element, true);
 }
 
 static void add_escaped(struct buf *out, struct slice text)

@@ -9,6 +9,8 @@
  * lower bounds are dropped. False if it is malformed.
  */
 bool pg_array_to_json(struct buf *out, struct slice literal, const struct type *element);
+/* The same for a column that people query: JSON elements stand as they are, and bytes as \x and hex digits. */
+bool pg_array_to_plain_json(struct buf *out, struct slice literal, const struct type *element);
 /* Appends the literal for a JSON list of `element`s. Nested lists become dimensions. */
 bool pg_array_from_json(struct buf *out, struct slice json, const struct type *element, struct error *err);
 

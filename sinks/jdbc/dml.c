@@ -12,16 +12,19 @@ void dml_add_value(struct jdbc_dest *dest, struct jdbc_sink *sink, size_t column
 
 void dml_add_match(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *key, const struct value *row)
 {
+	enum { GROUP = 100 }; /* SQLite limits the depth of an expression */
 	struct buf *out = &dest->filling->text;
+	buf_text(out, key->count > GROUP ? "(" : "");
 	for (size_t i = 0; i < key->count; i++) {
 		size_t column = key->columns[i];
 		bool is_set = value_for_target(dest, sink, column, row[column]).state == VALUE_SET;
-		buf_text(out, i ? " AND " : "");
+		buf_text(out, i == 0 ? "" : i % GROUP ? " AND " : ") AND (");
 		buf_text(out, sink->columns[column].quoted);
 		buf_text(out, is_set ? " = " : " IS NULL");
 		if (is_set)
 			dml_add_value(dest, sink, column, row[column]);
 	}
+	buf_text(out, key->count > GROUP ? ")" : "");
 }
 
 static void add_values(

@@ -134,8 +134,11 @@ void layout_prepare(const struct jdbc_dest *dest, struct jdbc_sink *sink)
 		return;
 	sink->keyed =
 	    sink->key.count > 0 && !sink->config.insert_only && dest->dialect->fits_index(sink, &sink->key, true);
-	for (size_t i = 0; sink->keyed && i < sink->key.count; i++)
-		sink->columns[sink->key.columns[i]].not_null = true;
+	for (size_t i = 0; sink->keyed && i < sink->key.count; i++) {
+		struct jdbc_column *column = &sink->columns[sink->key.columns[i]];
+		column->not_null = true;
+		column->care |= column->care & CARE_ZERO_DATE ? CARE_NO_ZERO_DATE : 0;
+	}
 	choose_indexes(sink);
 }
 

@@ -29,13 +29,22 @@ static bool read_limits(struct jdbc_dest *dest, struct arena *arena, struct erro
 	    sql_runf(dest->sql, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
 }
 
+/*
+ * In strict mode InnoDB refuses a table whose longest row could overflow a page, as that of 200 text columns could.
+ * Without, it refuses only such a row. MySQL asks a privilege for this, which a user may lack.
+ */
+static bool allow_wide_tables(struct jdbc_dest *dest, struct error *err)
+{
+	return sql_runf(dest->sql, err, "SET innodb_strict_mode = 0") || err->class == ERROR_PERMANENT;
+}
+
 /* The URL's database need not exist yet. */
 static bool connect_to(struct jdbc_dest *dest, bool create UNUSED, struct error *err)
 {
 	struct arena arena = { 0 };
 	const char *database = dest->place->url_database;
 	dest->sql = mysql_open_connection(&dest->place->address, err);
-	bool ok = dest->sql != NULL && read_limits(dest, &arena, err) &&
+	bool ok = dest->sql != NULL && read_limits(dest, &arena, err) && allow_wide_tables(dest, err) &&
 	    (database == NULL || sql_runf(dest->sql, err, "USE %s", sql_name(&arena, ENGINE_MYSQL, database)) ||
 	        dest->sql->code == ER_BAD_DB);
 	arena_free(&arena);

@@ -1,4 +1,4 @@
-/* What mysql_types.c and mysql_rows.c give the dialect in mysql.c. */
+/* What mysql_types.c, mysql_rows.c and mysql_json.c give the dialect in mysql.c. */
 #pragma once
 
 #include "sinks/jdbc/jdbc.h"
@@ -13,3 +13,7 @@ void mysql_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, s
 bool mysql_send_parcel(struct jdbc_dest *dest, struct parcel *parcel, struct error *err);
 bool mysql_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
 bool mysql_check_grants(struct jdbc_dest *dest, const char *space, struct error *err);
+
+/* Has the value a number that the column would change, if it came as text? Then it goes by mysql_add_json(). */
+bool mysql_json_has_decimals(const struct jdbc_column *column, struct value value);
+void mysql_add_json(struct buf *out, struct slice json);

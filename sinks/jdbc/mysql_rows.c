@@ -58,7 +58,10 @@ static bool is_lax_member(const struct jdbc_column *column, struct value value)
 void mysql_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, struct value value)
 {
 	dest->lax |= is_lax_member(column, value);
-	mysql_add_literal(&dest->filling->text, column->form, value_slice(value));
+	if (mysql_json_has_decimals(column, value))
+		mysql_add_json(&dest->filling->text, value_slice(value));
+	else
+		mysql_add_literal(&dest->filling->text, column->form, value_slice(value));
 }
 
 /* LOAD DATA LOCAL turns errors into warnings, whatever the sql_mode. */
@@ -89,13 +92,16 @@ bool mysql_send_parcel(struct jdbc_dest *dest, struct parcel *parcel, struct err
 }
 
 /* LOAD DATA reads every field as text, which means something else to these. */
-static bool can_load(const struct jdbc_sink *sink)
+static bool can_load(const struct jdbc_sink *sink, const struct plan_step *step)
 {
 	for (size_t i = 0; i < sink->base.table->column_count; i++) {
 		const struct jdbc_column *column = &sink->columns[i];
 		if (column->form == FORM_BYTES || column->form == FORM_BITS || column->form == FORM_ENUM ||
 		    strncasecmp(column->type, "year", 4) == 0)
 			return false;
+		for (size_t row = 0; (column->care & CARE_JSON_DECIMALS) && row < step->count; row++)
+			if (mysql_json_has_decimals(column, step->rows[row][i]))
+				return false;
 	}
 	return sink->shadow != NULL || tenure_of(sink) == TENURE_MADE;
 }
@@ -235,7 +241,8 @@ bool mysql_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct pl
 {
 	if (step->kind == STEP_DELETE_BAG)
 		return (may_join(sink, step) ? delete_by_join : delete_by_scans)(dest, sink, step, err);
-	if (step->kind == STEP_INSERT && dest->load_data && step->count >= LEAST_LOADED_ROWS && can_load(sink))
+	if (step->kind == STEP_INSERT && dest->load_data && step->count >= LEAST_LOADED_ROWS &&
+	    can_load(sink, step))
 		return load_rows(dest, sink, step, err);
 	if (step->kind == STEP_UPDATE && step->count > 1 && sink->rules.can_upsert &&
 	    row_is_whole(step->rows[0], sink->base.table->column_count))

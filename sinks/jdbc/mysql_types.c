@@ -111,6 +111,8 @@ static const char *native_type(struct jdbc_sink *sink, struct jdbc_column *colum
 		    : MAX(source->type.length, 1U) * bytes_per_character(source->native_collate);
 	if (kind == TYPE_JSON || kind == TYPE_GEOMETRY)
 		column->key_bytes = SIZE_MAX;
+	if (kind == TYPE_JSON && sink->engine == ENGINE_MYSQL)
+		column->care |= CARE_JSON_DECIMALS;
 	if (kind == TYPE_ENUM)
 		column->form = FORM_ENUM;
 	if (source->native_collate == NULL || strcasecmp(source->native, "json") == 0)

@@ -162,14 +162,27 @@ static void add_table_tail(struct buf *out, const struct jdbc_sink *sink, const 
 			add_comment(out, name, sink->columns[i].quoted, table->columns[i].comment);
 }
 
-/* A B-tree refuses long values, and a hash index takes any; but only of one column, so it gets the first. */
+/* The one that is likely to tell most rows apart. */
+static struct key longest_column(const struct jdbc_sink *sink, struct key key)
+{
+	uint16_t *longest = key.columns;
+	for (uint16_t *at = key.columns; at < key.columns + key.count; at++)
+		if (sink->columns[*longest].key_bytes != 0 &&
+		    (sink->columns[*at].key_bytes == 0 ||
+		        sink->columns[*at].key_bytes > sink->columns[*longest].key_bytes))
+			longest = at;
+	return (struct key){ longest, 1 };
+}
+
+/* A B-tree refuses long values, and a hash index takes any; but only of one column. */
 static void add_indexes(struct buf *out, const struct jdbc_sink *sink, const char *table,
     const struct table_index *indexes, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		struct table_index index = indexes[i];
 		if (index.native == NULL && !postgres_fits_index(sink, &index.key, false))
-			index.key.count = 1;
+			index.key = key_covers(&index.key, &sink->key) ? longest_column(sink, index.key)
+			                                               : (struct key){ index.key.columns, 1 };
 		ddl_add_index(
 		    out, sink, table, &index, postgres_fits_index(sink, &index.key, false) ? "" : "USING hash ");
 	}
@@ -250,6 +263,12 @@ static void add_new_column(struct buf *out, struct jdbc_sink *sink, size_t index
 	add_set_default(out, sink, index);
 }
 
+/* A user's type that the source has renamed is made anew here, and has no cast from its former self. */
+static bool is_own_type(const struct jdbc_column *column)
+{
+	return column->native && column->source->native_setup != NULL;
+}
+
 static void add_column_change(struct buf *out, const struct alteration *change, size_t index)
 {
 	struct jdbc_sink *sink = change->new;
@@ -265,8 +284,8 @@ static void add_column_change(struct buf *out, const struct alteration *change, 
 		if (change->by_name && change->ours &&
 		    !(sink->load_flags & LOAD_ADDS)) /* then it is empty, and the two types may have no cast */
 			buf_text(out, " USING NULL");
-		else if (column->source->type.kind != old->source->type.kind)
-			buf_printf(out, " USING %s::%.*s", column->quoted,
+		else if (column->source->type.kind != old->source->type.kind || is_own_type(column))
+			buf_printf(out, " USING %s%s::%.*s", column->quoted, is_own_type(column) ? "::text" : "",
 			    (int)(strstr(column->type, " COLLATE ")
 			            ? strstr(column->type, " COLLATE ") - column->type
 			            : INT32_MAX),

@@ -80,12 +80,22 @@ void postgres_map_columns(struct jdbc_sink *sink)
 	}
 }
 
+/* MySQL's keys go up to 3072 bytes, and on a prefix they have no bound. */
+static bool outgrows_btree(const struct jdbc_sink *sink, const struct jdbc_column *column)
+{
+	enum engine from = sink->base.table->engine;
+	enum type_kind kind = column->source->type.kind;
+	return (from == ENGINE_MYSQL || from == ENGINE_MARIADB) && column->source->native != NULL &&
+	    (kind == TYPE_TEXT || kind == TYPE_BYTES) &&
+	    (column->key_bytes == 0 || column->source->type.length > LONGEST_INDEX_ENTRY);
+}
+
 bool postgres_fits_index(const struct jdbc_sink *sink, const struct key *key, bool primary)
 {
 	size_t total = 0;
 	for (size_t i = 0; i < key->count; i++) {
 		size_t bytes = sink->columns[key->columns[i]].key_bytes;
-		if (bytes == SIZE_MAX)
+		if (bytes == SIZE_MAX || outgrows_btree(sink, &sink->columns[key->columns[i]]))
 			return false;
 		total += bytes ? bytes : LONGEST_INDEX_ENTRY + 1;
 	}

@@ -123,13 +123,12 @@ static bool delete_from_bag(
 	    "DELETE FROM %s WHERE _rowid_ IN (SELECT place FROM (SELECT t._rowid_ AS place, s.st_agent_n AS n, "
 	    "row_number() OVER (PARTITION BY "
 	    "s.st_agent_image) AS nth FROM %s t CROSS JOIN (SELECT %s, min(_rowid_) AS st_agent_image, "
-	    "sum(st_agent_count) AS st_agent_n FROM " STAGE " GROUP BY %s) s ON true",
+	    "sum(st_agent_count) AS st_agent_n FROM " STAGE " GROUP BY %s) s ON (",
 	    sink->into, sink->into, names, names);
-	for (size_t i = 0; i < sink->written.count; i++) {
-		const char *name = sink->columns[sink->written.columns[i]].quoted;
-		buf_printf(out, " AND s.%s IS t.%s", name, name);
-	}
-	buf_text(out, ") WHERE nth <= n)");
+	add_names(out, sink, &sink->written, "s.");
+	buf_text(out, ") IS (");
+	add_names(out, sink, &sink->written, "t.");
+	buf_text(out, ")) WHERE nth <= n)");
 	return statement_end(dest, err) && wire_run(dest, sink, err, "DROP TABLE " STAGE);
 }
 

@@ -77,7 +77,7 @@ struct value value_convert(
 	struct error unused;
 	const struct type *element = &column->source->type.members[0];
 	/* What cannot be read goes as it is, for the server to judge. */
-	if (column->care & CARE_PG_ARRAY ? pg_array_to_json(&text, value_slice(value), element)
+	if (column->care & CARE_PG_ARRAY ? pg_array_to_plain_json(&text, value_slice(value), element)
 	                                 : pg_array_from_json(&text, value_slice(value), element, &unused))
 		value = value_of(arena_copy(arena, text.ptr, text.len), text.len);
 	buf_free(&text);
@@ -116,6 +116,8 @@ static const char *misfit(const struct jdbc_column *column, struct value value)
 	if ((column->care & CARE_COMMON_ERA) &&
 	    (value.len < 10 || value.ptr[4] != '-' || !isdigit((unsigned char)last)))
 		return "a date that is infinite, BC or past the year 9999";
+	if ((column->care & CARE_NO_ZERO_DATE) && is_zero_date(value))
+		return "a zero date, being part of the key";
 	if ((column->care & CARE_REAL_DATE) && is_unreal_date(value))
 		return "a date that no calendar has";
 	if ((column->care & CARE_FRACTION) && column->form != FORM_BYTES &&

@@ -362,3 +362,19 @@ def test_sql_follows_updates_and_ddl(mirror, source, target):
     m.once()
     assert sorted(m.target_sql("SELECT id, more, big FROM t")) == [(1, 4, "A"), (3, 5, "C")]
     assert m.report("t")["copies"] == 1
+
+
+@pytest.mark.parametrize(
+    "target, option, query, shown",
+    [
+        ("postgres", "fillfactor=70", "SELECT reloptions::text FROM pg_class WHERE relname = 't'", ["fillfactor=70"]),
+        ("mysql", "row_format=COMPACT", "SHOW CREATE TABLE t", ["ROW_FORMAT=COMPACT", "PARTITION BY KEY (id)"]),
+    ],
+)
+def test_table_options_and_partition_keys_reach_the_target(pipeline, target, option, query, shown):
+    m = pipeline("mysql", target, f"[{{source-table: $.t, partition-keys: id, table-options: '{option},odd=1'}}]")
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 1), (2, 1)")
+    assert 'setting="odd"' in m.once().stderr
+    m.source.sql("ALTER TABLE t ADD v int", "UPDATE t SET n = id", "CREATE UNIQUE INDEX u ON t (n)")
+    m.sync()
+    assert all(words in m.target_sql(query)[0][-1] for words in shown)

@@ -360,3 +360,162 @@ def test_a_row_that_the_server_refuses_is_laid_on_its_own_table(mirror):
     m.source.sql("BEGIN", "DELETE FROM t", "INSERT INTO u VALUES (9)", "INSERT INTO v VALUES (9)", "COMMIT")
     assert f'"{m.path("u")}" is blocked' in m.once(status=1).stderr
     m.assert_equal("u")
+
+
+@pytest.mark.parametrize("target", [*TARGETS[::2], "mysql"])
+def test_a_cascade_on_text_costs_a_copy_only_where_the_collation_must_judge(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(
+        "CREATE TABLE p (k varchar(9) PRIMARY KEY)",
+        "CREATE TABLE c (k varchar(9), FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE ON UPDATE CASCADE)",
+        "INSERT INTO p VALUES ('x'), ('茶'), ('米'), ('é'), ('cafe')",
+        "INSERT INTO c VALUES ('X '), ('茶'), ('米'), ('é')",
+    )
+    m.sync()
+    m.source.sql("DELETE FROM p WHERE k IN ('x', '茶')", "UPDATE p SET k = 'ü' WHERE k = 'é'")
+    m.sync()
+    assert m.report("c")["copies"] == 1
+    m.source.sql("INSERT INTO c VALUES ('CAFÉ')", "DELETE FROM p WHERE k = 'cafe'")
+    m.sync()
+    assert m.report("c")["copies"] == 2
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        'Sql { table_match_regex = ".*[.]b", query = "SELECT * FROM b WHERE id > 1" }',
+        'Sql { table_match_regex = ".*[.]b", query = "SELECT id, up FROM b" }',
+        'TableFilter { table_pattern = "[ac]" }',
+    ],
+)
+def test_a_cascade_through_what_a_transform_hides_leaves_no_stale_row(mirror, transform):
+    m = mirror("mariadb", "sqlite", transform=transform)
+    m.source.sql(
+        "CREATE TABLE a (id int PRIMARY KEY)",
+        "CREATE TABLE b (id int PRIMARY KEY, u int UNIQUE, up int REFERENCES a (id) ON DELETE CASCADE)",
+        "CREATE TABLE c (id int PRIMARY KEY, n int REFERENCES b (u) ON DELETE CASCADE)",
+        "INSERT INTO a VALUES (1), (2)",
+        "INSERT INTO b VALUES (1, 1, 1), (2, 2, 2)",
+        "INSERT INTO c VALUES (1, 1), (2, 2)",
+    )
+    m.once()
+    m.source.sql("DELETE FROM a WHERE id = 1")
+    m.once()
+    assert pairs(m, "c") == {2: 2}
+
+
+def test_decimals_in_mysqls_json_keep_their_digits(mirror):
+    m = mirror("mysql", "mysql")
+    document = "JSON_OBJECT('a\"b', JSON_ARRAY(19.90, '1.50', 0.1e0), 'long', 12345678901234567890.123456789)"
+    m.source.sql("CREATE TABLE t (j json)", f"INSERT INTO t VALUES ({document}), (CAST(1.50 AS json))")
+    m.sync()
+    m.source.sql("INSERT INTO t SELECT * FROM t", "DELETE FROM t LIMIT 1")
+    m.sync()
+    assert m.target_sql("SELECT DISTINCT j->>'$.long' FROM t WHERE j->'$.long'") == [
+        ("12345678901234567890.123456789",)
+    ]
+
+
+def test_arrays_become_json_that_can_be_queried(mirror):
+    m = mirror("postgres", "sqlite")
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, j jsonb[], b bytea[])")
+    m.source.sql("""INSERT INTO t VALUES (1, ARRAY['{"a": 1}'::jsonb], ARRAY['\\x00ff'::bytea])""")
+    m.once()
+    assert rows(m, "SELECT json_extract(j, '$[0].a'), json_extract(b, '$[0]') FROM t") == [("1", "\\x00ff")]
+    m.command("verify")
+
+
+def test_a_renamed_type_costs_no_copy(mirror):
+    m = mirror("postgres", "postgres")
+    m.source.sql("CREATE TYPE mood AS ENUM ('a')", "CREATE TABLE t (m mood PRIMARY KEY)", "INSERT INTO t VALUES ('a')")
+    m.sync()
+    m.source.sql("ALTER TYPE mood RENAME TO feeling", "ALTER TYPE feeling ADD VALUE 'b'", "INSERT INTO t VALUES ('b')")
+    m.sync()
+    assert m.report("t")["copies"] == 1
+
+
+@pytest.mark.parametrize("target, count, column", [("mariadb", 300, "text"), ("sqlite", 1100, "int")])
+def test_a_wide_table_is_mirrored(mirror, target, count, column):
+    m = mirror("postgres", target)
+    m.source.sql(
+        f"CREATE TABLE t (id int, {', '.join(f'c{i} {column}' for i in range(count))})",
+        "ALTER TABLE t REPLICA IDENTITY FULL",
+        "INSERT INTO t SELECT generate_series(1, 20)",
+    )
+    for doomed in "id = 1", "id < 15", "false":
+        m.sync()
+        m.source.sql(f"DELETE FROM t WHERE {doomed}")
+    assert m.report("t")["copies"] == 1
+
+
+def test_a_key_too_long_for_a_btree_is_mirrored(mirror):
+    m = mirror("mariadb", "postgres")
+    m.source.sql(
+        "CREATE TABLE t (g int, k text, n int, PRIMARY KEY (g, k(10)))",
+        "INSERT INTO t SELECT 1, GROUP_CONCAT(MD5(seq)), 0 FROM seq_1_to_600 GROUP BY seq % 2",
+    )
+    m.sync()
+    m.source.sql("UPDATE t SET n = 1", "DELETE FROM t LIMIT 1")
+    m.sync()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("option", ["enable_upsert = false", "create_index = false"])
+def test_a_target_stays_equal_without_upserts_or_indexes(mirror, target, option):
+    m = mirror("mariadb", target, sink_options=option)
+    m.source.sql(
+        "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int UNIQUE)",
+        "INSERT INTO t SELECT seq, seq FROM seq_1_to_99",
+    )
+    m.sync()
+    m.source.sql("UPDATE t SET n = -n", "UPDATE t SET id = id + 100 WHERE id < 9", "DELETE FROM t WHERE id % 3 = 0")
+    m.source.sql("ALTER TABLE t ADD v int DEFAULT 1", "REPLACE INTO t VALUES (10, 10, 2)")
+    m.sync()
+    assert m.report("t")["copies"] == 1
+    if option.startswith("create_index"):
+        m.target_sql("INSERT INTO t SELECT * FROM t")
+        assert rows(m, "SELECT count(*) FROM t WHERE id = 10") == [("2",)]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_updates_can_be_kept_as_new_rows(mirror, target):
+    m = mirror("postgres", target, sink_options="support_upsert_by_insert_only = true")
+    m.source.sql(*ITEMS)
+    m.sync()
+    m.source.sql("UPDATE t SET n = n + 1", "DELETE FROM t WHERE id = 2")
+    m.once()
+    assert rows(m, "SELECT id, n FROM t ORDER BY n") == [("1", "10"), ("1", "11")]
+
+
+def test_a_postgresql_target_that_runs_out_of_locks_names_the_cure(lab, mirror):
+    m = mirror("postgres", lab.server("postgres", "locks"))
+    m.source.sql(*ITEMS)
+    m.sync()
+    m.target_sql(
+        "CREATE FUNCTION hog() RETURNS trigger LANGUAGE plpgsql AS "
+        "'BEGIN PERFORM pg_advisory_xact_lock(generate_series(1, 999999)); RETURN NULL; END'",
+        "CREATE TRIGGER hog AFTER DELETE ON t EXECUTE FUNCTION hog()",
+    )
+    m.source.sql("DELETE FROM t WHERE id = 1")
+    m.start()
+    m.wait_for(lambda: "ALTER SYSTEM SET max_locks_per_transaction" in m.log)
+    m.target_sql("DROP TRIGGER hog ON t")
+    m.wait_equal()
+
+
+def test_a_default_that_its_column_cannot_hold_blocks_nothing(mirror):
+    m = mirror("postgres", "mariadb")
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, v varchar(2) DEFAULT 'long')", "INSERT INTO t VALUES (1, 'a')")
+    m.sync()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_odd_constants_and_a_wider_float_cost_no_copy(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, f float, c text COMPRESSED)", "INSERT INTO t VALUES (1, 0.1, 'c')"
+    )
+    m.sync()
+    m.source.sql("ALTER TABLE t MODIFY f double, ADD d decimal(3, 1) DEFAULT -1.25, ADD s time(1) DEFAULT '-100:02:03'")
+    m.sync()
+    assert m.report("t")["copies"] == 1
