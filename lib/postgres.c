@@ -61,6 +61,10 @@ static bool fail_result(struct postgres *pg, const PGresult *result, struct erro
 	/* The detail of a wrong value or a broken constraint quotes the row. */
 	if (detail != NULL && strncmp(sqlstate, "22", 2) != 0 && strncmp(sqlstate, "23", 2) != 0)
 		error_detail(err, "%s", detail);
+	if (strcmp(sqlstate, "53200") == 0 && hint != NULL && strstr(hint, "max_locks_per_transaction") != NULL)
+		return error_hint(err,
+		    "One transaction needs a lock for each table and index that it touches. Run: ALTER SYSTEM SET "
+		    "max_locks_per_transaction = 1024, or more, and restart that server.");
 	return hint != NULL && error_hint(err, "%s", hint);
 }
 

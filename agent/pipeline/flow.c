@@ -146,6 +146,8 @@ static void back_off(struct flow *flow, const struct streak *streak, const struc
 	log_line(news ? LEVEL_WARNING : LEVEL_DEBUG,
 	    "interrupted source=%s reason=\"%s\" attempt=%d retry_in=%.1fs", flow->input->label, cause->message,
 	    streak->failures, (double)pause / 1000);
+	if (news && cause->hint[0] != '\0')
+		log_warning("waiting for a remedy hint=\"%s\"", cause->hint);
 	note_error(flow, cause);
 	flow->retries++;
 	for (int64_t until = clock_ms() + pause; !flow->flows->stopping && (pause = until - clock_ms()) > 0;)
