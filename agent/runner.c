@@ -114,8 +114,8 @@ static bool take_requests(struct runner *runner, bool publishes, struct error *e
 static bool keep_lease(struct runner *runner, struct error *err)
 {
 	struct holder holder;
-	if (runner->flows.job->settings.shared)
-		return true;
+	if (runner->flows.job->settings.shared) /* then it keeps nobody out, and only says that the job runs */
+		return lease_write(runner->flows.state, err);
 	if (!lease_look(runner->flows.state, &holder, err))
 		return false;
 	/* While this one was paused, a standby may have come and gone. */
@@ -194,7 +194,7 @@ static bool enter_store(struct runner *runner, struct error *err)
 {
 	struct flows *flows = &runner->flows;
 	if (!runner->store_is_down) {
-		bool ok = (flows->job->settings.shared || lease_write(flows->state, err)) &&
+		bool ok = lease_write(flows->state, err) &&
 		    state_read(flows->state, "places", &flows->places, err) && take_requests(runner, false, err);
 		if (!ok && err->class != ERROR_TRANSIENT)
 			return false;

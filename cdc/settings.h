@@ -9,7 +9,7 @@ struct settings {
 	const char *name;
 	enum job_format format;
 	bool streaming;
-	bool shared; /* agents divide its sources, so none holds a lease, and marks pass to and fro */
+	bool shared; /* agents divide its sources, so no lease keeps one out, and marks pass to and fro */
 	int64_t parallelism;
 	int64_t checkpoint_ms;     /* how long a file sink may keep a file open; 0 if the job does not say */
 	const char *zone;          /* a tz database name; NULL for the host's */

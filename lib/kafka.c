@@ -110,6 +110,12 @@ bool kafka_fail(struct kafka *kafka, rd_kafka_resp_err_t code, const char *doing
 	code = kafka->refusal ? kafka->refusal : code == RD_KAFKA_RESP_ERR__FATAL && fatal ? fatal : code;
 	error_set(err, needs_person(code) ? ERROR_PERMANENT : ERROR_TRANSIENT, "Kafka at %s: cannot %s: %s",
 	    kafka->servers, doing, rd_kafka_err2str(code));
+	if (!kafka->takes_turns &&
+	    (code == RD_KAFKA_RESP_ERR__FENCED || code == RD_KAFKA_RESP_ERR_PRODUCER_FENCED)) {
+		err->class = ERROR_PERMANENT;
+		error_hint(
+		    err, "Another agent has taken the job over, or a copy outlasted transaction.timeout.ms.");
+	}
 	if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
 		error_hint(err, "Raise max.request.size in the job, and max.message.bytes on the topic.");
 	return error_detail(err, "%s", kafka->trouble);

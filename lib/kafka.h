@@ -24,6 +24,7 @@ struct kafka {
 	rd_kafka_queue_t *queue; /* all of its events */
 	int wake[2];
 	const char *servers;
+	bool takes_turns;            /* with other agents, so that being fenced off is no fault */
 	char trouble[300];           /* the last thing that it complained of */
 	rd_kafka_resp_err_t refusal; /* of the login */
 };

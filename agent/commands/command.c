@@ -81,6 +81,15 @@ bool command_require_state(const struct flows *flows, struct error *err)
 	        err, ERROR_JOB, "%s: no source of this job follows a log, so it keeps no state", flows->job->file);
 }
 
+bool command_require_database(const struct flows *flows, struct error *err)
+{
+	if (!flows->job->settings.shared)
+		return command_require_state(flows, err);
+	error_set(err, ERROR_JOB, "%s: this command needs a database for a source, and the job reads Kafka",
+	    flows->job->file);
+	return error_hint(err, "Run it on the job that fills the topics.");
+}
+
 bool command_require_stopped(const struct flows *flows, struct error *err)
 {
 	struct holder holder;

@@ -34,6 +34,8 @@ enum exit_status command_with_flows(
     const struct invocation *invocation, enum exit_status (*body)(const struct invocation *, struct flows *));
 
 bool command_require_state(const struct flows *flows, struct error *err);
+/* The same, and that its sources can be read again. */
+bool command_require_database(const struct flows *flows, struct error *err);
 bool command_require_stopped(const struct flows *flows, struct error *err);
 /* Takes the lease of a stopped job, so that no agent starts on it meanwhile. */
 bool command_take_job(const struct flows *flows, struct error *err);

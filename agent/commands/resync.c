@@ -89,7 +89,7 @@ static enum exit_status resync_job(const struct invocation *invocation, struct f
 	struct error err;
 	bool ok = (invocation->all != (invocation->operands.count > 1) ||
 	              error_set(&err, ERROR_JOB, "st-agent: name the tables to copy again, or give --all")) &&
-	    command_require_state(flows, &err) && command_choose_tables(invocation, flows, &chosen, &err) &&
+	    command_require_database(flows, &err) && command_choose_tables(invocation, flows, &chosen, &err) &&
 	    resync_tables(flows, &chosen, &err);
 	MAP_FOREACH (it, &chosen)
 		if (ok)

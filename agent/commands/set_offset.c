@@ -69,7 +69,7 @@ enum exit_status offsets_set(const struct invocation *invocation, struct flows *
 	struct error err;
 	const char *text;
 	struct flow *flow = flow_of_name(flows, invocation->set, &text);
-	if (!command_require_state(flows, &err) || !command_require_stopped(flows, &err) ||
+	if (!command_require_database(flows, &err) || !command_require_stopped(flows, &err) ||
 	    !state_read(flows->state, "places", &flows->places, &err))
 		return command_fail(&err);
 	struct session *session = session_new(flow);

@@ -159,7 +159,8 @@ static enum exit_status verify_job(const struct invocation *invocation, struct f
 {
 	struct verification verification = { 0 };
 	struct error err;
-	bool ok = command_require_state(flows, &err) && state_read(flows->state, "places", &flows->places, &err) &&
+	bool ok = command_require_database(flows, &err) &&
+	    state_read(flows->state, "places", &flows->places, &err) &&
 	    command_choose_tables(invocation, flows, &verification.chosen, &err);
 	VEC_FOREACH (flow, &flows->all)
 		ok = ok && (!flow_has_log(*flow) || verify_flow(&verification, *flow, &err));

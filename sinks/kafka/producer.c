@@ -66,6 +66,7 @@ struct producer *producer_open(const struct kafka_proto *proto, const char *id, 
 		return NULL;
 	struct producer *producer = NEW(struct producer);
 	producer->kafka = kafka;
+	kafka->takes_turns = proto->settings->shared;
 	producer->transactional = id != NULL;
 	/* Asking first saves the half second for which librdkafka would wait for a broker. */
 	const rd_kafka_metadata_t *metadata = kafka_describe(kafka, NULL, err);

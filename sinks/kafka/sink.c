@@ -22,7 +22,6 @@ struct kafka_dest {
 	bool claimed, ends_copy;
 	struct message message;
 	struct buf at;
-	uint64_t transaction, number; /* of the last change in the source's log, and within it */
 };
 
 static struct kafka_dest *dest_of(struct destination *base)
@@ -129,17 +128,18 @@ static rd_kafka_headers_t *headers_of(const struct kafka_dest *dest, const struc
 }
 
 /* For the next message. Two jobs that read one log number it apart. */
-static void locate(struct kafka_dest *dest, const struct kafka_table *t, const struct change *change)
+static void locate(
+    struct kafka_dest *dest, struct outbound *topic, const struct kafka_table *t, const struct change *change)
 {
 	dest->at.len = 0;
 	if (t->loading != NULL)
 		buf_text(&dest->at, AT_COPY);
 	if (t->loading != NULL || change == NULL || change->log_offset == 0)
 		return;
-	dest->number = dest->transaction == change->log_offset ? dest->number + 1 : 0;
-	dest->transaction = change->log_offset;
+	topic->number = topic->transaction == change->log_offset ? topic->number + 1 : 0;
+	topic->transaction = change->log_offset;
 	const int64_t parts[] = { change->log_id ^ dest->owner_hash, (int64_t)change->log_offset,
-		(int64_t)dest->number, change->time_ms };
+		(int64_t)topic->number, change->time_ms };
 	for (size_t i = 0; i < COUNT(parts); i++) {
 		buf_text(&dest->at, i ? " " : "");
 		add_number(&dest->at, parts[i]);
@@ -152,13 +152,14 @@ static struct slice unless_empty(const struct buf *buf)
 }
 
 static bool broadcast(struct kafka_dest *dest, struct producer *producer, const struct kafka_table *t,
-    struct node *event, struct error *err)
+    struct node *event, const struct change *change, struct error *err)
 {
 	struct message *m = &dest->message;
 	struct outbound *topic =
 	    producer_topic(producer, t->topic, !text_equal(node_text(event, "event"), "cascade"), err);
 	if (topic == NULL)
 		return false;
+	locate(dest, topic, t, change);
 	bool spread = topic->partitions > 1, ok = !spread || producer_flush(producer, err);
 	dest->proto->last_event = MAX(dest->proto->last_event + 1, clock_wall_ms() * 1000);
 	node_add_int(&m->scratch, event, "id", dest->proto->last_event);
@@ -192,9 +193,8 @@ static bool announce(struct kafka_dest *dest, const struct kafka_table *t, const
 	node_add(arena, event, "table", table_save(arena, t->base.table));
 	dest->message.now_ms = clock_wall_ms();
 	render_event(&dest->message, t, name);
-	locate(dest, t, change);
 	proto->announcing = true;
-	bool ok = broadcast(dest, producer, t, event, err);
+	bool ok = broadcast(dest, producer, t, event, change, err);
 	proto->announcing = false;
 	condition_signal(&proto->announced);
 	return ok;
@@ -285,7 +285,7 @@ static bool send_image(struct kafka_dest *dest, const struct kafka_table *t, con
 	image.time_ms = change->time_ms ? change->time_ms : m->now_ms;
 	if (topic == NULL || !render_message(m, t, image, err))
 		return false;
-	locate(dest, t, change);
+	locate(dest, topic, t, change);
 	return producer_send(producer, topic, choose_partition(t, topic, m), unless_empty(&m->key),
 	    buf_slice(&m->value), headers_of(dest, t), err);
 }

@@ -90,6 +90,7 @@ struct producer {
 struct outbound {
 	rd_kafka_topic_t *handle;
 	int partitions;
+	uint64_t transaction, number; /* of its last change in the source's log, and within that */
 };
 
 /* options.c */

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import PASSWORD, Agent, wait_until
+from harness.agent import PROGRAM
 from harness.debezium import kafka_worker, sink_settings, source_settings
 from harness.jobs import fake_job, listed, redirect
 from harness.kafka import Kafka
@@ -50,7 +51,10 @@ def bodies(kafka, topic):
 
 def test_each_format_has_its_tools_shape(kafka, agent):
     rows = listed(
-        "id = int, name = string", "1, tea", "DELETE 1, tea", schema="table = shop.t, primaryKey { name = k, columnNames = [id] }"
+        "id = int, name = string",
+        "1, tea",
+        "DELETE 1, tea",
+        schema="table = shop.t, primaryKey { name = k, columnNames = [id] }",
     )
     options = "debezium_record_include_schema = false"
     sinks = [
@@ -148,6 +152,33 @@ def test_repeats_are_dropped_and_a_bad_message_stops_the_job(kafka, mirror, read
     job.assert_equal()
     kafka.send(topic, "{")
     assert f'topic "{topic}", partition 0, offset 8' in follower.once(status=1).stderr
+
+
+@pytest.mark.parametrize("semantics", ["AT_LEAST_ONCE", "EXACTLY_ONCE"])
+def test_a_second_copy_under_traffic_and_cascades_cross_kafka(kafka, mirror, reader, semantics):
+    job = mirror("mysql", "postgres")
+    into_kafka(job, kafka, f"format = debezium_json, semantics = {semantics}")
+    job.source.sql(
+        "CREATE TABLE bag (v int)",
+        "CREATE TABLE parent (id int PRIMARY KEY)",
+        "CREATE TABLE child (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)",
+        "INSERT INTO parent VALUES (1), (2)",
+        "INSERT INTO child VALUES (1, 1), (2, 2)",
+    )
+    job.start()
+    job.wait_for(lambda: "copy finished" in job.log)
+    job.source.sql("DELETE FROM parent WHERE id = 1")
+    with subprocess.Popen([PROGRAM, "resync", job.file, "bag"], env=job.env):
+        job.wait_for(lambda: job.source.sql("INSERT INTO bag VALUES (1)") or job.log.count("copy finished") == 2)
+    job.stop()
+    job.once()
+    follower = reader(job)
+    follower.command("check")
+    follower.once()
+    job.assert_equal()
+    assert "reads Kafka" in follower.command("verify", status=2).stderr
+    follower.command("status")
+    follower.command("remove", "--yes")
 
 
 @pytest.mark.slow

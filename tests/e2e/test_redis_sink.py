@@ -52,6 +52,15 @@ def test_the_cache_follows_changes_ddl_and_truncate(mirror, cache, options):
     assert cache.client.get("t:foreign") == "kept"
 
 
+def test_a_second_copy_removes_only_what_the_job_wrote(mirror, cache):
+    job = cached(mirror, cache, 'data_type = string, key = "t:${id}"')
+    job.once()
+    job.source.sql("DELETE FROM t WHERE id > 1")
+    job.command("resync", "--all")
+    job.once()
+    assert sorted(cache.client.keys("t:*")) == ["t:1", "t:foreign"]
+
+
 def test_a_refused_write_keeps_the_marks_back(mirror, cache):
     job = cached(mirror, cache, 'data_type = list, key = "t:${v}", value_field = id')
     job.once()
