@@ -195,7 +195,7 @@ static void review(struct copy *copy, const struct tables *wanted)
 		const struct feed *live = map_get(&session->mirror.feeds, report->path);
 		if (report->phase == PHASE_COPYING || report->phase == PHASE_CATCHING_UP)
 			report_phase(report, PHASE_WAITING);
-		if (live != NULL && live->streaming && report->phase == PHASE_WAITING && !report->resync)
+		if (live != NULL && live->streaming && !report->resync)
 			report_phase(report, PHASE_STREAMING);
 	}
 }
@@ -210,6 +210,20 @@ static struct snapshot *open_snapshot(struct session *session, const struct tabl
 	return snapshot;
 }
 
+/* A source that streams but refuses a snapshot, for want of a grant or a spare slot, need not stop the stream. */
+static bool block_instead(struct copy *copy, const struct tables *wanted, const struct error *refusal)
+{
+	struct session *session = copy->session;
+	bool streams = false;
+	VEC_FOREACH (outlet, &session->outlets.all)
+		streams |= (*outlet)->live_lanes > 0;
+	if (!streams || refusal->class != ERROR_PERMANENT)
+		return false;
+	VEC_FOREACH (table, wanted)
+		copy_put_off(copy, report_of(&session->flow->reports, (*table)->path), refusal);
+	return true;
+}
+
 bool copy_tables(struct session *session, const struct tables *wanted, struct error *err)
 {
 	struct copy copy = { .session = session, .began_ms = clock_ms() };
@@ -222,8 +236,9 @@ bool copy_tables(struct session *session, const struct tables *wanted, struct er
 	position_set(&copy.since, &session->position);
 	session->copy_since = &copy.since;
 	copy.snapshot = open_snapshot(session, wanted, err);
-	bool ok =
-	    copy.snapshot != NULL && make_draft(&copy, err) && copy_load(&copy, err) && copy_hand_over(&copy, err);
+	bool ok = copy.snapshot == NULL
+	    ? block_instead(&copy, wanted, err)
+	    : make_draft(&copy, err) && copy_load(&copy, err) && copy_hand_over(&copy, err);
 	desk_close(&copy.desk);
 	if (copy.snapshot != NULL)
 		copy.snapshot->ops->close(copy.snapshot);

@@ -302,6 +302,11 @@ static bool export_snapshot(struct pg_snapshot *pg, struct error *err)
 		snprintf(pg->name, sizeof pg->name, "%s", sql_cell(&rows, 0, 2));
 	}
 	arena_free(&arena);
+	if (!ok && strcmp(pg->exporter->sqlstate, "53400") == 0) { /* no slot is free */
+		err->class = ERROR_PERMANENT;
+		error_hint(
+		    err, "Drop a slot that is not needed, or raise max_replication_slots and restart the source.");
+	}
 	return ok || error_prefix(err, "cannot create a temporary replication slot for a copy");
 }
 

@@ -81,3 +81,20 @@ def test_stop_at_any_moment_of_a_copy_exits_cleanly(mirror, source):
         time.sleep(rng.random() ** 3 / 20)
         m.stop()
     m.sync()
+
+
+def test_want_of_a_spare_slot_blocks_only_the_new_table(mirror):
+    m = mirror("postgres", "sqlite")
+    m.source.sql("CREATE TABLE early (id int PRIMARY KEY)")
+    m.start()
+    m.wait_equal()
+    m.wait_for(lambda: not m.source.sql("SELECT 1 FROM pg_replication_slots WHERE temporary"))
+    spare = "current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)"
+    with m.source_server.database(m.name) as hoarder:
+        hoarder.sql(
+            f"SELECT pg_create_physical_replication_slot('hoard' || n, false, true) FROM generate_series(1, {spare}) n"
+        )
+        m.source.sql("CREATE TABLE late (id int PRIMARY KEY)", "INSERT INTO early VALUES (1)")
+        m.wait_for(lambda: "slots" in m.report("late").get("error", ""))
+        m.wait_equal("late")
+    m.wait_equal()
