@@ -143,7 +143,7 @@ static void test_changes_that_may_touch_values_lose_the_table(void **state)
 	static const char *const changes[] = { "MODIFY n SMALLINT", "MODIFY n INT UNSIGNED", "MODIFY e ENUM('a')",
 		"MODIFY s SET('b','a')", "MODIFY v CHAR(9)", "MODIFY v VARCHAR(8)", "MODIFY id DECIMAL(20,1)",
 		"ADD g INT AS (n)", "ADD u INT DEFAULT (RAND())", "MODIFY n INT AUTO_INCREMENT", "DROP PARTITION p",
-		"ENGINE = BLACKHOLE", "FROBNICATE n", "ADD `\xff` INT", "ADD d DECIMAL(3,1) DEFAULT 0.25" };
+		"ENGINE = BLACKHOLE", "FROBNICATE n", "ADD `\xff` INT", "ADD d DECIMAL(3,1) DEFAULT 25e-2" };
 	struct fixture *f = *state;
 	for (size_t i = 0; i < COUNT(changes); i++) {
 		run(f, "CREATE TABLE t (id INT KEY, n INT, e ENUM('a','b'), s SET('a','b'), v VARCHAR(9))");
