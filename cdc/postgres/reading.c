@@ -260,6 +260,13 @@ static void finish(struct reading_job *job, struct shape *shape)
 	shape_seal(shape);
 }
 
+/* pg_get_indexdef() and its kin read the newest catalog, where what our snapshot shows may be gone. */
+static bool lost_to_ddl(const struct sql *sql)
+{
+	return text_equal(sql->sqlstate, "XX000") || text_equal(sql->sqlstate, "42P01") ||
+	    text_equal(sql->sqlstate, "42703") || text_equal(sql->sqlstate, "42704");
+}
+
 bool read_shapes(struct sql *sql, const struct pg_config *config, const struct publication *publication,
     struct reading *tables, size_t count, struct error *err)
 {
@@ -277,6 +284,8 @@ bool read_shapes(struct sql *sql, const struct pg_config *config, const struct p
 	VEC_FREE(&oids);
 	bool ok =
 	    read_columns(&job, err) && read_indexes(&job, err) && read_files(&job, err) && read_access(&job, err);
+	if (!ok && err->class == ERROR_PERMANENT && lost_to_ddl(sql))
+		err->class = ERROR_TRANSIENT;
 	for (size_t i = 0; ok && i < count; i++)
 		finish(&job, tables[i].shape);
 	arena_free(&job.scratch);

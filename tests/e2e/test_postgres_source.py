@@ -417,3 +417,17 @@ def test_job_follows_a_failover_slot_to_the_promoted_standby(lab, mirror):
     m.source.sql("INSERT INTO t VALUES (4, 4, 4)")
     m.sync()
     assert m.report("t")["copies"] == 1
+
+
+def test_ddl_that_overtakes_a_reading_of_the_catalog_does_not_stop_the_job(mirror):
+    m = mirror("postgres", "sqlite")
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, a text)", "INSERT INTO t VALUES (1, 'a')")
+    m.sync()
+    m.source.sql("CREATE INDEX ON t (lower(a))")
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 't'::regclass"
+    m.source.sql("BEGIN", "LOCK t")
+    m.start()
+    m.wait_for(lambda: m.source.sql(waiting))
+    m.source.sql("ALTER TABLE t DROP a", "COMMIT", "INSERT INTO t VALUES (2)")
+    m.wait_equal()
+    assert m.report("t")["copies"] == 1
