@@ -9,11 +9,12 @@ import contextlib
 import json
 import os
 import random
+import signal
 import subprocess
 import time
 
 import pytest
-from harness import SOURCES, wait_until
+from harness import SOURCES, Agent, wait_until
 from harness.bank import Auditor, Bank, Worker
 from harness.faults import QUICK, SLOW, Faults, request_copy
 from harness.jobs import redirect
@@ -204,6 +205,18 @@ def test_copy_never_queues_the_application_for_a_second(fragile, source):
         wait_until(lambda: len(waits) > count + 1)
     print(f"the longest wait was {max(waits):.2f} s")
     assert max(waits) < 1
+
+
+@pytest.mark.slow
+def test_paused_agent_goes_on_after_a_standby_has_come_and_gone(fragile, closing):
+    m = streaming(fragile("postgres", "postgres"))
+    m.send(signal.SIGSTOP)
+    add_rows(m, 1, 1)
+    closing(Agent(m.folder / "standby", m.file.read_text())).once()
+    m.assert_equal()
+    m.send(signal.SIGCONT)
+    add_rows(m, 2, 1)
+    m.wait_equal()
 
 
 def test_slot_moves_on_while_only_another_database_is_busy(fragile):
