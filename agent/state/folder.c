@@ -5,7 +5,10 @@
 #include "lib/log.h"
 #include "lib/sqlite.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FOLDER_VERSION = 1 };
@@ -41,12 +44,27 @@ static bool prepare_file(struct folder_state *store, struct error *err)
 	            FOLDER_VERSION));
 }
 
+/* A command that root runs in a service's folder must not leave a file that the service cannot write. */
+static bool make_for_folder_owner(const struct folder_state *store, struct error *err)
+{
+	const char *file = store->address.database;
+	struct stat folder;
+	if (geteuid() != 0 || stat(store->folder, &folder) != 0 || folder.st_uid == 0)
+		return true;
+	int fd = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd < 0)
+		return errno == EEXIST || file_error(err, "create", file);
+	bool ok = fchown(fd, folder.st_uid, folder.st_gid) == 0 || file_error(err, "change the owner of", file);
+	close(fd);
+	return ok;
+}
+
 static bool connect_to_file(struct folder_state *store, struct error *err)
 {
 	if (store->sql != NULL)
 		return true;
-	return folder_make(store->folder, err) && (store->sql = sql_connect(&store->address, err)) != NULL &&
-	    prepare_file(store, err);
+	return folder_make(store->folder, err) && make_for_folder_owner(store, err) &&
+	    (store->sql = sql_connect(&store->address, err)) != NULL && prepare_file(store, err);
 }
 
 /* The state may be empty at any time, so a damaged file is put aside, and the next call starts a new one. */

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -251,6 +252,15 @@ def test_own_publication_needs_only_select(agent, prepared):
         job.once()
         with target.database("shop") as copy:
             assert difference(original, copy, same_engine=True) == ""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_leaves_the_state_to_the_owner_of_its_folder(shop, example):
+    job = example(TO_SQLITE[0], {5432: shop("postgres", *ORDERS)})
+    (folder := job.folder / "service").mkdir()
+    shutil.chown(folder, "nobody")
+    job.command("run", "--once", "--state", str(folder))
+    assert {file.owner() for file in folder.iterdir()} == {"nobody"}
 
 
 @pytest.mark.parametrize("name", ["st-agent.service", "st-agent@.service"])
