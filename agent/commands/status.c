@@ -135,7 +135,8 @@ static void print_status(struct arena *arena, const struct node *status)
 	else if (node_text(status, "time"))
 		printf("not running; last seen at %s\n", node_text(status, "time"));
 	else
-		puts("not running, and the state store has no record of it");
+		puts("not running, and the state store has no record of it\n"
+		     "hint: For a service whose job has no state.url, add --state /var/lib/st-agent.");
 	for (size_t i = 0; i < sources->count; i++)
 		print_source(arena, sources->items[i]);
 	if (tables->count > 0)
