@@ -24,7 +24,7 @@ def compile_java(source: Path, folder: Path) -> None:
     """The sink takes the name of its default pool from that pool's class, so with POOL an empty one stands in."""
     unused_pool = folder / "AgroalConnectionProvider.java"
     unused_pool.write_text("package org.hibernate.agroal.internal; public class AgroalConnectionProvider {}")
-    words = ["-proc:none", "-cp", f"{debezium_jars()}/*", "-d", folder, source, unused_pool]
+    words: list[str | Path] = ["-proc:none", "-cp", f"{debezium_jars()}/*", "-d", folder, source, unused_pool]
     subprocess.run([find_program("javac"), *words], check=True)
 
 

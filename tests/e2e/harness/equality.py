@@ -47,7 +47,8 @@ READERS: list[tuple[str, Callable[[Any], Any]]] = [
 
 def reader_for(spelling: str) -> Callable[[Any], Any]:
     if width := re.match(r"bit\((\d+)\)", spelling):
-        return lambda value: bits(value, int(width[1]))
+        count = int(width[1])
+        return lambda value: bits(value, count)
     return next((reader for pattern, reader in READERS if re.match(pattern, spelling)), lambda value: value)
 
 
