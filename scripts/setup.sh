@@ -8,6 +8,7 @@
 		libgmp-dev libhiredis-dev libmariadb-dev libpcre2-dev libpq-dev libsqlite3-dev libssl-dev libsystemd-dev
 		librdkafka-dev libutf8proc-dev libxxhash-dev libyajl-dev libzstd-dev uthash-dev zlib1g-dev)
 	SERVER_PACKAGES=(mariadb-client mariadb-server-core postgresql python3-psycopg2 python3-pymysql python3-redis)
+	FUZZ_PACKAGES=(clang-14 libclang-rt-14-dev llvm-14)
 	# Debian's own, which sees the python3-* packages.
 	PYTHON=/usr/bin/python3
 	# For programs that Debian does not have.
