@@ -1,6 +1,6 @@
+#include "transform/simple/simple.h"
 #include "transform/sql.h"
 #include "transform/step.h"
-#include "transform/simple/simple.h"
 
 const struct step_ops *const step_plugins[] = {
 	&sql_step,

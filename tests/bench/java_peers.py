@@ -115,7 +115,8 @@ class SeaTunnel(JavaPeer):
         member["join"]["auto-detection"] = {"enabled": False}
         member["interfaces"] = {"enabled": True, "interfaces": ["127.0.0.1"]}
         properties = {"hazelcast.phone.home.enabled": "false", "hazelcast.socket.bind.any": "false"}
-        properties["hazelcast.operation.generic.thread.count"] = "50"  # As it ships. With one for each core, it deadlocks.
+        # As it ships. With one for each core, it deadlocks.
+        properties["hazelcast.operation.generic.thread.count"] = "50"
         storage = {"type": "localfile", "plugin-config": {"namespace": f"{folder}/checkpoints/"}}
         settings = {
             "hazelcast": {"hazelcast": {"cluster-name": "bench", "network": member, "properties": properties}},
