@@ -130,7 +130,7 @@ struct kafka_stream *kafka_stream_new(struct share *share, struct error *err);
 void kafka_stream_start(struct kafka_stream *stream);
 /* Lists a table from each topic that has one. */
 bool kafka_stream_peek(struct kafka_stream *stream, struct listing *listing, struct error *err);
-void kafka_stream_close(struct stream *stream);
+void kafka_stream_close(struct stream *base);
 
 /* envelope.c. All that it gives lives in `arena`, or in the message. */
 bool envelope_read(struct envelope *envelope, const rd_kafka_message_t *message, const struct topics *whole,
@@ -154,4 +154,4 @@ struct table *translate_table(const struct kafka_stream *stream, const struct pa
     const struct envelope *envelope, struct error *err);
 /* Takes a reference of its own. */
 struct known_table *known_set(struct kafka_stream *stream, const struct table *table, const char *topic);
-void known_free(void *known);
+void known_free(void *arg);

@@ -43,7 +43,8 @@ bool topic_is_legal(struct slice name)
 	bool legal =
 	    name.len > 0 && name.len <= 249 && !slice_equal(name, SLICE(".")) && !slice_equal(name, SLICE(".."));
 	for (size_t i = 0; legal && i < name.len; i++)
-		legal = isalnum((unsigned char)name.ptr[i]) || memchr("._-", name.ptr[i], 3) != NULL;
+		legal = isalnum((unsigned char)name.ptr[i]) ||
+		    (name.ptr[i] != '\0' && strchr("._-", name.ptr[i]) != NULL);
 	return legal;
 }
 

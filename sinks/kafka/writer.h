@@ -98,9 +98,9 @@ extern const struct option_spec kafka_sink_options[];
 struct sink_proto *kafka_sink_configure(
     const struct node *section, const struct settings *settings, struct error *err);
 struct sink *kafka_instantiate(
-    struct sink_proto *proto, const struct table *table, const struct node *rendered, struct error *err);
+    struct sink_proto *base, const struct table *table, const struct node *rendered, struct error *err);
 void kafka_destroy_sink(struct sink *sink);
-void kafka_destroy_proto(struct sink_proto *proto);
+void kafka_destroy_proto(struct sink_proto *base);
 bool topic_is_legal(struct slice name);
 
 /* render.c and debezium.c. A message that needs a value which the log left out is an ERROR_TABLE. */
