@@ -186,8 +186,11 @@ static size_t count_workers(const struct flow *flow)
 	return flow_readers(flow);
 }
 
-/* Whatever is not streaming in the end waits for the next round. One that streamed all along goes on. */
-static void review(struct copy *copy, const struct tables *wanted)
+/*
+ * Whatever is not streaming in the end waits for the next round. One that streamed all along goes on. A failed
+ * hand-over leaves its tables in the mirror until the session ends, so then one that is blocked stays so.
+ */
+static void review(struct copy *copy, const struct tables *wanted, bool ok)
 {
 	struct session *session = copy->session;
 	VEC_FOREACH (table, wanted) {
@@ -195,7 +198,7 @@ static void review(struct copy *copy, const struct tables *wanted)
 		const struct feed *live = map_get(&session->mirror.feeds, report->path);
 		if (report->phase == PHASE_COPYING || report->phase == PHASE_CATCHING_UP)
 			report_phase(report, PHASE_WAITING);
-		if (live != NULL && live->streaming && !report->resync)
+		if (live != NULL && live->streaming && !report->resync && (ok || report->phase == PHASE_WAITING))
 			report_phase(report, PHASE_STREAMING);
 	}
 }
@@ -243,7 +246,7 @@ bool copy_tables(struct session *session, const struct tables *wanted, struct er
 	if (copy.snapshot != NULL)
 		copy.snapshot->ops->close(copy.snapshot);
 	mirror_free(&copy.draft);
-	review(&copy, wanted);
+	review(&copy, wanted, ok);
 	session->flow->copying = false;
 	session->copy_since = NULL;
 	position_free(&copy.since);
