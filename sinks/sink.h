@@ -122,6 +122,8 @@ struct sink_ops {
 	 * Under load_resume, a copy's destinations commit marks too, without a claim of their own.
 	 */
 	bool (*load_marks)(struct destination *dest, bool claim, struct map *marks, struct error *err);
+	/* Sets whether another owner of this job, that is with the same text up to a slash, has a mark `key`. */
+	bool (*find_fellow_mark)(struct destination *dest, const char *key, bool *found, struct error *err);
 
 	/* In order, for any of the destination's instances. Nothing is borrowed past the call. */
 	bool (*write)(struct destination *dest, const struct change *changes, size_t count, struct error *err);

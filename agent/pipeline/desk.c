@@ -1,4 +1,4 @@
-#include "agent/pipeline/desk.h"
+#include "agent/pipeline/session.h"
 
 struct pen *desk_pen(struct desk *desk, const struct outlet *outlet)
 {
@@ -23,10 +23,25 @@ bool desk_blame(struct desk *desk, const struct destination *dest, const struct 
 	return false;
 }
 
+/* Other agents may run the source's other shares, and only their marks tell what they write. */
+static bool look_for_sharers(struct desk *desk, struct target *target, struct error *err)
+{
+	const struct sink_ops *ops = target->sink->proto->ops;
+	if (!desk->mirror->flow->flows->job->settings.shared || ops->find_fellow_mark == NULL || target->shared)
+		return true;
+	struct arena arena = { 0 };
+	struct destination *dest = desk_destination(desk, target->outlet, err);
+	bool ok = dest != NULL &&
+	    (ops->find_fellow_mark(dest, marks_target_id(&arena, target), &target->shared, err) ||
+	        desk_blame(desk, dest, err));
+	arena_free(&arena);
+	return ok;
+}
+
 /* Sets whether a TRUNCATE reaches the target. It cannot, where the rows of other tables would go with it. */
 static bool judge_truncate(struct desk *desk, struct feed *feed, struct lane *lane, bool *passes, struct error *err)
 {
-	const struct target *target = lane->target;
+	struct target *target = lane->target;
 	if (!evolve_allows(lane_policy(lane), EVOLVE_TRUNCATE_TABLE, feed->table, passes, err))
 		return false;
 	if (!*passes) {
@@ -35,6 +50,8 @@ static bool judge_truncate(struct desk *desk, struct feed *feed, struct lane *la
 	}
 	if (!*passes || target->sink->proto->ops->keeps_history)
 		return true;
+	if (!look_for_sharers(desk, target, err))
+		return false;
 	if (target_is_shared(desk->mirror, target)) {
 		error_set(err, ERROR_PERMANENT, "table \"%s\" was truncated, and another source writes \"%s\" too",
 		    feed->table->path, target->sink->target);

@@ -378,6 +378,7 @@ bool parcel_send_text(struct jdbc_dest *dest, struct parcel *parcel, struct erro
 
 /* marks.c */
 bool jdbc_load_marks(struct destination *base, bool claims, struct map *marks, struct error *err);
+bool jdbc_find_fellow_mark(struct destination *base, const char *key, bool *found, struct error *err);
 bool jdbc_commit(struct destination *base, const struct mark *marks, size_t count, struct error *err);
 bool jdbc_forget(struct destination *base, struct error *err);
 bool marks_claim_first(struct jdbc_dest *dest, struct error *err);

@@ -157,6 +157,23 @@ bool jdbc_load_marks(struct destination *base, bool claims, struct map *marks, s
 	return ok;
 }
 
+bool jdbc_find_fellow_mark(struct destination *base, const char *key, bool *found, struct error *err)
+{
+	struct jdbc_dest *dest = jdbc_dest_of(base);
+	struct arena arena = { 0 };
+	struct sql_rows owners = { 0 };
+	bool ok = dest->marks_table == NULL ||
+	    (wire_ready(dest, err) && wire_flush(dest, err) &&
+	        sql_queryf(dest->sql, &owners, &arena, err,
+	            "SELECT owner FROM %s m WHERE m.key = %s AND owner <> %s", dest->marks_table,
+	            sql_literal(&arena, dest->dialect->engine, key), owner_literal(dest, &arena)));
+	*found = false;
+	for (size_t i = 0; ok && i < owners.count; i++)
+		*found |= strncmp(sql_cell(&owners, i, 0), dest->owner, strcspn(dest->owner, "/") + 1) == 0;
+	arena_free(&arena);
+	return ok;
+}
+
 static void add_text(struct jdbc_dest *dest, const char *before, const char *text)
 {
 	static const struct jdbc_column column = { .form = FORM_TEXT };

@@ -17,6 +17,7 @@ const struct sink_ops jdbc_sink_ops = {
 	.open = jdbc_open,
 	.close = jdbc_close,
 	.load_marks = jdbc_load_marks,
+	.find_fellow_mark = jdbc_find_fellow_mark,
 	.write = jdbc_write,
 	.reshape = jdbc_reshape,
 	.ddl_commits = jdbc_ddl_commits,

@@ -20,8 +20,8 @@ def kafka(lab):
     return lab.server(Kafka)
 
 
-def into_kafka(job, kafka, options):
-    topic = "${database_name}.${table_name}"
+def into_kafka(job, kafka, options, prefix="${database_name}"):
+    topic = prefix + ".${table_name}"
     redirect(job, f'Kafka {{ bootstrap.servers = "{kafka.address}", topic = "{topic}", {options} }}')
 
 
@@ -29,7 +29,7 @@ def into_kafka(job, kafka, options):
 def reader(closing, kafka):
     """An agent, with a state of its own, from the topics of a mirror's database to that mirror's target."""
 
-    def make(job, options="format = debezium_json", number=0, prefix=None):
+    def make(job, options="format = debezium_json", number=0, prefix=None, table="${table_name}"):
         text = f"""
         env {{ job.name = {job.name}_reader, job.mode = STREAMING }}
         source {{ Kafka {{
@@ -38,7 +38,7 @@ def reader(closing, kafka):
         }} }}
         sink {{ Jdbc {{
           url = "{job.target_server.url()}", user = mirror, password = ${{DB_PASSWORD}}
-          database = "${{database_name}}_copy", table = "${{table_name}}"
+          database = "${{database_name}}_copy", table = "{table}"
         }} }}"""
         return closing(Agent(job.folder / f"reader{number}", text))
 
@@ -254,6 +254,26 @@ def test_three_agents_end_equal_while_they_and_the_broker_are_killed(kafka, mirr
     for process in agents:
         process.stop()
     job.assert_equal()
+
+
+def test_an_agent_does_not_empty_a_target_that_another_agent_writes(kafka, mirror, reader):
+    job = mirror("mysql", "postgres")
+    into_kafka(job, kafka, "format = debezium_json", prefix="shards")
+    tables = ["east", "west"]  # Their topics fall into different shares.
+    for table in tables:
+        kafka.create_topic(f"shards.{table}", 1)
+    agents = [reader(job, "format = debezium_json, shares = 2", number, "shards", "merged") for number in range(2)]
+    for process in job, *agents:
+        process.start()
+    wait_until(lambda: all("share taken" in process.log for process in agents))
+    for table in tables:
+        job.source.sql(f"CREATE TABLE {table} (id int PRIMARY KEY)")
+        wait_until(lambda name=table: any(f"table={job.name}.{name}" in process.log for process in agents))
+    job.source.sql("INSERT INTO east VALUES (1)", "INSERT INTO west VALUES (2)")
+    wait_until(lambda: job.target_sql("SELECT count(*) FROM merged") == [(2,)])
+    job.source.sql("TRUNCATE east")
+    wait_until(lambda: any("another source writes" in process.log for process in agents))
+    assert job.target_sql("SELECT count(*) FROM merged") == [(2,)]
 
 
 PLAIN_COLUMNS = "id int PRIMARY KEY, d decimal(12, 3), s varchar(20), b blob, day date, at datetime(6), f double"
