@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import statistics
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +23,7 @@ TITLES = {"postgres": "PostgreSQL", "mysql": "MySQL", "sqlite": "SQLite"}
 NATIVE: dict[str, Callable[[Track], Contender]] = {"postgres": Subscription, "mysql": DumpAndReplica}
 PEERS: dict[tuple[str, str], list[Callable[[Track], Contender]]] = {
     ("postgres", "postgres"): [Subscription, BarePipes],
-    ("mysql", "mysql"): [DumpAndReplica, Mydumper, BarePipes],
+    ("mysql", "mysql"): [DumpAndReplica, *([Mydumper] if shutil.which("mydumper") else []), BarePipes],
     ("mysql", "postgres"): [SeaTunnel, Debezium],
     ("postgres", "mysql"): [Debezium],
 }
