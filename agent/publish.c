@@ -88,16 +88,6 @@ static bool publish_tables(struct publisher *publisher, struct error *err)
 	return send_fields(publisher->flows, "tables", &fields, replaces ? STATE_REPLACE : 0, err);
 }
 
-static bool publish_places(struct publisher *publisher, struct error *err)
-{
-	struct fields fields = { 0 };
-	if (publisher->places != map_count(&publisher->flows->places))
-		MAP_FOREACH (it, &publisher->flows->places)
-			add(&fields, it.key, it.value);
-	publisher->places = map_count(&publisher->flows->places);
-	return send_fields(publisher->flows, "places", &fields, 0, err);
-}
-
 static struct node *status_of_flow(struct arena *arena, const struct flow *flow)
 {
 	struct node *status = node_new(arena, NODE_OBJECT);
@@ -144,9 +134,9 @@ static bool publish_status(struct publisher *publisher, struct error *err)
 bool publish(struct publisher *publisher, struct error *err)
 {
 	if (!publisher->is_current)
-		publisher->places = 0;
+		publisher->flows->places_stored = 0;
 	if (publish_tables(publisher, err) && publish_offsets(publisher->flows, err) &&
-	    publish_places(publisher, err) && publish_status(publisher, err))
+	    flows_store_places(publisher->flows, err) && publish_status(publisher, err))
 		return true;
 	publisher->is_current = false;
 	return false;

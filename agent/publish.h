@@ -8,7 +8,6 @@ enum { STATUS_VERSION = 1 };
 struct publisher {
 	struct flows *flows;
 	bool is_current; /* the store has all that was published, so only changes need go */
-	size_t places;
 };
 
 bool publish(struct publisher *publisher, struct error *err);

@@ -56,6 +56,21 @@ void flows_free(struct flows *flows)
 	map_free(&flows->places, free);
 }
 
+bool flows_store_places(struct flows *flows, struct error *err)
+{
+	if (flows->places_stored == map_count(&flows->places))
+		return true;
+	VEC(struct mark) fields = { 0 };
+	MAP_FOREACH (it, &flows->places)
+		VEC_PUSH(&fields, (struct mark){ it.key, it.value });
+	flows->places_tried = fields.count;
+	bool ok = state_write(flows->state, "places", fields.items, fields.count, STATE_DURABLE, err);
+	if (ok)
+		flows->places_stored = fields.count;
+	VEC_FREE(&fields);
+	return ok;
+}
+
 void flow_resync(struct flow *flow, const char *path)
 {
 	struct report *report = report_of(&flow->reports, path);

@@ -20,6 +20,7 @@ struct flows {
 	struct condition changed; /* a flow or a session has ended, or `stopping` was set */
 	struct map claims;        /* target key -> the flow that writes it, or this map if several do */
 	struct map places;        /* for each outlet met, JSON that leads back to it; the state store keeps these */
+	size_t places_stored, places_tried;
 	VEC(struct flow *) all;
 };
 
@@ -48,6 +49,8 @@ struct flow {
 /* Makes a flow for each source of the job, and starts none. */
 void flows_init(struct flows *flows, struct job *job, struct state *state);
 void flows_free(struct flows *flows);
+/* Writes `places` to the state store, unless it has them all. */
+bool flows_store_places(struct flows *flows, struct error *err);
 
 /* Runs until the source is done, `stopping` is set or a person is needed, and then sets `ended`. */
 void flow_start(struct flow *flow);

@@ -164,12 +164,24 @@ static void forget_dirt(struct outlet *outlet)
 	map_free(&outlet->dirty_targets, NULL);
 }
 
+/*
+ * Once its tables are dropped, an outlet is found only through the state store, so that hears of it first.
+ * While the store is down the targets are fed all the same, and it is told when it is back.
+ */
+static void note_places(struct flows *flows)
+{
+	struct error down;
+	if (flows->places_tried != map_count(&flows->places))
+		flows_store_places(flows, &down);
+}
+
 static bool commit_outlet(
     struct session *session, struct outlet *outlet, struct node *step, bool intent, struct error *err)
 {
 	struct records records = { 0 };
 	const struct position *position = outlet->ahead ? &outlet->mark : &session->position;
 	if (flow_has_log(session->flow)) {
+		note_places(session->flow->flows);
 		struct node *mark = position_save(&records.arena, position);
 		node_add_int(&records.arena, mark, "version", MARKS_VERSION);
 		node_add_int(&records.arena, mark, "generation", session->generation);
