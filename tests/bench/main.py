@@ -172,7 +172,9 @@ class Bench:
             for name, timing in Plugins(self.lab, [], rows).flink_rules(salary, extra):
                 row(salary, 3 + extra, name, f"{rows / timing.cpu_seconds / 1e6:.1f}")
         heading("A plain transform in a mirror", "work", "without, s", "with, s")
-        both = self.race("postgres", "postgres", OLTP.scaled(self.options.scale), [TransformingAgent])
+        # A computed column gets no index on the target, which would flatter the transform.
+        shape = replace(OLTP, indexes=()).scaled(self.options.scale)
+        both = self.race("postgres", "postgres", shape, [TransformingAgent])
         for work, results in zip(("first copy", "catch-up"), both, strict=True):
             row(work, *results.values())
 

@@ -90,11 +90,15 @@ class Race:
         contender.pause()
         settle(contender.server, contender.database)
 
+    def in_turn(self, number: int) -> list[Contender]:
+        """Every other round runs backwards, since whoever goes first warms the servers for the rest."""
+        return self.contenders[:: -1 if number % 2 else 1]
+
     def copies(self, repeats: int) -> Results:
         results: Results = {}
         self.end_round()
-        for _ in range(repeats):
-            for contender in self.contenders:
+        for number in range(repeats):
+            for contender in self.in_turn(number):
                 contender.prepare()
                 self.time(contender, contender.copy, results)
         return results
@@ -105,7 +109,7 @@ class Race:
             with self.track.source.database(SOURCE) as source:
                 self.track.shape.write_backlog(source, self.track.postgres, number)
             self.end_round()
-            for contender in (contender for contender in self.contenders if contender.follows):
+            for contender in (contender for contender in self.in_turn(number) if contender.follows):
                 contender.resume()
                 self.time(contender, contender.catch_up, results)
         return results
