@@ -15,7 +15,8 @@ ARFLAGS = cr
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
 EXTRA_DIST = ARCHITECTURE.md LICENSE README.md debian/changelog debian/clean debian/control debian/copyright \
-	debian/dirs debian/docs debian/rules debian/source/format quickstart scripts/demo.py scripts/setup.sh
+	debian/dirs debian/docs debian/rules debian/source/format docs/benchmarks.md docs/peers.svg \
+	quickstart scripts/demo.py scripts/setup.sh
 dist_man_MANS = man/st-agent.1 man/st-agent.conf.5
 
 include lib/part.am
