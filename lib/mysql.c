@@ -17,6 +17,7 @@ struct connection {
 	MYSQL *handle;
 	int socket; /* a duplicate: the library closes its own on any error */
 	unsigned warnings;
+	bool sends_bytes;        /* the session takes what it is sent as binary, until the next query */
 	struct slice local_data; /* what is left to send; `ptr` is NULL unless we are loading */
 	MYSQL_RES *stream;
 };
@@ -71,6 +72,26 @@ unsigned mysql_last_warnings(const struct sql *sql)
 	return connection_of(sql)->warnings;
 }
 
+static bool switch_charset(void *handle, void *arg)
+{
+	return mysql_query(handle, arg) == 0;
+}
+
+static bool set_sends_bytes(struct sql *sql, bool wanted, struct error *err)
+{
+	bool *current = &connection_of(sql)->sends_bytes;
+	char *statement =
+	    wanted ? "SET character_set_client = binary, character_set_connection = binary" : "SET NAMES utf8mb4";
+	bool ok = *current == wanted || mysql_blocking(sql, switch_charset, statement, err);
+	*current = wanted;
+	return ok;
+}
+
+bool mysql_send_bytes(struct sql *sql, struct error *err)
+{
+	return set_sends_bytes(sql, true, err);
+}
+
 struct query {
 	struct connection *connection;
 	struct slice text;
@@ -115,7 +136,7 @@ static bool query_results(struct sql *sql, struct slice text, struct sql_rows *r
     bool only_last, size_t *count, struct arena *arena, struct error *err)
 {
 	struct query query = { .connection = connection_of(sql), .text = text };
-	bool ok = mysql_blocking(sql, query_run, &query, err);
+	bool ok = set_sends_bytes(sql, false, err) && mysql_blocking(sql, query_run, &query, err);
 	*count = 0;
 	for (size_t i = 0; i < query.stored.count; i++) {
 		if (*count < capacity && (!only_last || i + 1 == query.stored.count))
@@ -185,7 +206,7 @@ static bool stream_begin(void *handle, void *arg)
 bool mysql_stream_start(struct sql *sql, struct slice select, size_t *columns, struct error *err)
 {
 	struct query query = { .connection = connection_of(sql), .text = select };
-	if (!mysql_blocking(sql, stream_begin, &query, err))
+	if (!set_sends_bytes(sql, false, err) || !mysql_blocking(sql, stream_begin, &query, err))
 		return false;
 	*columns = mysql_num_fields(query.connection->stream);
 	return true;

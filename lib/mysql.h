@@ -37,5 +37,7 @@ bool mysql_stream_rows(struct sql *sql, mysql_row_fn *take, void *arg, bool *don
  * last error is reported.
  */
 bool mysql_blocking(struct sql *sql, bool (*call)(void *handle, void *arg), void *arg, struct error *err);
+/* Until the next query, the server takes the values of prepared statements as binary strings. */
+bool mysql_send_bytes(struct sql *sql, struct error *err);
 /* The connection's socket: to poll, or to shut down so that a call in another task fails at once. */
 int mysql_socket_of(const struct sql *sql);

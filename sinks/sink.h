@@ -49,6 +49,13 @@ struct destination {
 	const struct sink_ops *ops;
 	struct sink *culprit; /* of the last ERROR_TABLE */
 	bool lost; /* with an ERROR_AGAIN: the target of `culprit` cannot go on, and must be copied again */
+
+	/*
+	 * For a sink that works faster on several writes at once. If it sets `can_defer`, the agent may set
+	 * `defers` for a write that others will follow before the commit, and the sink may then put its work off.
+	 * The agent does so for a target that proves slow, and with `wants_deferral` for any backlog.
+	 */
+	bool can_defer, wants_deferral, defers;
 };
 
 enum reshape_kind {

@@ -161,6 +161,7 @@ bool desk_write(struct desk *desk, struct error *err)
 		if (dest == NULL)
 			return false;
 		pen->uncommitted = true;
+		dest->defers = desk->defers && dest->can_defer;
 		if (!dest->ops->write(dest, pen->waiting.items, pen->waiting.count, err))
 			return desk_blame(desk, dest, err);
 		pen->waiting.count = 0;
@@ -168,6 +169,18 @@ bool desk_write(struct desk *desk, struct error *err)
 			VEC_FREE(&pen->waiting);
 	}
 	return true;
+}
+
+bool desk_can_defer(const struct desk *desk, bool gladly)
+{
+	bool any = false;
+	VEC_FOREACH (pen, &desk->pens) {
+		const struct destination *dest = (*pen)->dest;
+		if (dest != NULL && !dest->can_defer)
+			return false;
+		any |= dest != NULL && (!gladly || dest->wants_deferral);
+	}
+	return any;
 }
 
 bool desk_commit_outlet(

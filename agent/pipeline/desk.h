@@ -16,6 +16,7 @@ struct desk {
 	struct mirror *mirror;
 	VEC(struct pen *) pens; /* by the outlet's index */
 	struct changes scratch[2];
+	bool defers; /* as in `struct destination`, for the next desk_write() */
 	/* After an ERROR_TABLE or an ERROR_AGAIN, whose fault it is: one of these, or neither if nobody knows. */
 	struct feed *failed_feed;
 	struct target *failed_target;
@@ -30,6 +31,8 @@ bool desk_blame(struct desk *desk, const struct destination *dest, const struct 
 /* Sends the batch's changes through the transforms. The batch must last until desk_write(). */
 bool desk_route(struct desk *desk, struct batch *batch, struct error *err);
 bool desk_write(struct desk *desk, struct error *err);
+/* Are there destinations, and can they all put writes off? With `gladly`, does one of them ask to? */
+bool desk_can_defer(const struct desk *desk, bool gladly);
 bool desk_commit_outlet(
     struct desk *desk, const struct outlet *outlet, const struct mark *marks, size_t count, struct error *err);
 /* Commits whatever was written, with no marks. */

@@ -16,12 +16,19 @@ enum {
 	FIRST_GATHER_MS = 50,
 	SLOW_GATHER_MS = 2000,
 	SLOW_TARGET_FACTOR = 4,
+	DEFERRED_BYTES = 512 << 20, /* bounds a target's transaction, and the disk that a sink takes for it */
+	DEFERRED_MS = 5000,
 	PIECES_PER_S = 10 /* under a rate limit */
 };
 
 static size_t weight_of(const struct batch *batch)
 {
 	return sizeof *batch + batch_size(batch) + batch->changes.count * WORK_BYTES_PER_CHANGE;
+}
+
+static bool target_is_slow(const struct session *session)
+{
+	return session->pump.target_is_slow || desk_can_defer(&session->desk, true);
 }
 
 /*
@@ -32,7 +39,7 @@ static size_t group_limit(const struct session *session)
 {
 	if (!flow_has_log(session->flow))
 		return LOGLESS_BYTES;
-	return session->pump.target_is_slow ? BUDGET_BYTES : BUDGET_BYTES / 2;
+	return target_is_slow(session) ? BUDGET_BYTES : BUDGET_BYTES / 2;
 }
 
 static bool queue_is_full(const struct session *session)
@@ -183,7 +190,7 @@ static bool write_group(struct session *session, struct error *err)
 	condition_signal(&session->changed);
 	ok = ok && desk_write(&session->desk, err);
 	batches_free(group);
-	pump->written_bytes = pump->writing_bytes;
+	pump->written_bytes += pump->writing_bytes;
 	pump->writing_bytes = 0;
 	condition_signal(&session->changed);
 	return ok || session_isolate_culprit(session, err);
@@ -220,15 +227,21 @@ static void judge_target(struct pump *pump)
 	}
 }
 
+static bool more_comes(const struct session *session)
+{
+	const struct pump *pump = &session->pump;
+	return flow_has_log(session->flow) && (pump->last->behind || pump->last->open) && !pump->draining &&
+	    !pump->read_all;
+}
+
 static bool gather(struct session *session, struct error *err)
 {
 	struct pump *pump = &session->pump;
 	int64_t until = pump->in_backlog ? pump->taken_ms + GROUP_GAP_MS : clock_ms() + FIRST_GATHER_MS;
-	if (pump->target_is_slow)
+	if (target_is_slow(session))
 		until = clock_ms() + SLOW_GATHER_MS;
 	for (int64_t left; (left = until - clock_ms()) > 0;) {
-		bool more_comes = flow_has_log(session->flow) && (pump->last->behind || pump->last->open);
-		if (!more_comes || pump->draining || pump->read_all || queue_is_full(session))
+		if (!more_comes(session) || queue_is_full(session))
 			break;
 		if (!condition_wait(&session->changed, (int)left, err))
 			return false;
@@ -250,9 +263,43 @@ static bool rest(struct session *session, int64_t *burst_ms, struct error *err)
 	    &session->changed, session->pump.written_open ? FOREVER : marks_next_due(session), err);
 }
 
+static bool may_defer(const struct session *session, int64_t began_ms)
+{
+	const struct pump *pump = &session->pump;
+	return target_is_slow(session) && desk_can_defer(&session->desk, false) && more_comes(session) &&
+	    queue_is_full(session) && pump->written_bytes + 2 * pump->queued_bytes <= DEFERRED_BYTES &&
+	    clock_ms() - began_ms < DEFERRED_MS;
+}
+
+static bool await_batch(struct session *session, struct error *err)
+{
+	struct pump *pump = &session->pump;
+	int64_t until = clock_ms() + GROUP_GAP_MS;
+	for (int64_t left; pump->first == NULL && !pump->draining && (left = until - clock_ms()) > 0;)
+		if (!condition_wait(&session->changed, (int)left, err))
+			return false;
+	return true;
+}
+
+/* One group, or several that the sinks may put off and do as one. */
+static bool write_groups(struct session *session, struct error *err)
+{
+	struct pump *pump = &session->pump;
+	int64_t began_ms = clock_ms();
+	pump->written_bytes = 0;
+	do {
+		if (!gather(session, err))
+			return false;
+		session->desk.defers = may_defer(session, began_ms);
+		if (!write_group(session, err) || (session->desk.defers && !await_batch(session, err)))
+			return false;
+	} while (session->desk.defers && pump->first != NULL && pump->first->events.count == 0);
+	return true;
+}
+
 static bool write_changes(struct session *session, struct error *err)
 {
-	bool ok = gather(session, err) && write_group(session, err) && commit(session, COMMIT_DUE, err);
+	bool ok = write_groups(session, err) && commit(session, COMMIT_DUE, err);
 	judge_target(&session->pump);
 	return ok;
 }

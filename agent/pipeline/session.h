@@ -16,7 +16,7 @@ struct pump {
 	struct task *reader, *writer;
 	struct batch *first, *last;                        /* the queue */
 	struct batch *held;                                /* one that the reader has not queued yet */
-	size_t queued_bytes, writing_bytes, written_bytes; /* the last is of the last group */
+	size_t queued_bytes, writing_bytes, written_bytes; /* the last is of the groups that went as one */
 	size_t backlog_read_bytes;
 	int64_t backlog_read_ms;
 	bool target_is_slow;

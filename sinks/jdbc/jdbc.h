@@ -1,8 +1,9 @@
 /* jdbc: the sink for PostgreSQL, MySQL, MariaDB and SQLite. This header is for the files of this folder. */
 #pragma once
 
+#include "lib/mysql_prepared.h"
 #include "lib/task.h"
-#include "sinks/jdbc/planner.h"
+#include "sinks/jdbc/backlog.h"
 #include "sinks/jdbc/postgres_binary.h"
 #include "sinks/save_mode.h"
 #include "sinks/sink.h"
@@ -34,6 +35,7 @@ struct place {
 	struct jdbc_dest *reshaper; /* from its reshape to its commit; two sources may be making one target */
 	struct condition reshaped;
 	bool careful; /* a failure had no one culprit, so tables no longer share a round trip */
+	bool lacks_scratch, lacks_prepared; /* either has failed, and is no longer tried */
 };
 
 struct jdbc_proto {
@@ -150,10 +152,11 @@ struct binding {
 /* Statements that travel together. */
 struct parcel {
 	struct buf text;
-	struct jdbc_sink *sink; /* whose they are */
-	bool mixed;             /* or else several tables' */
-	struct buf data;        /* for MySQL's LOAD DATA */
-	VEC(size_t) ends;       /* for SQLite: of each statement, and the values of their parameters */
+	struct jdbc_sink *sink;                 /* whose they are */
+	bool mixed;                             /* or else several tables' */
+	struct buf data;                        /* for MySQL's LOAD DATA */
+	VEC(struct mysql_parameter) parameters; /* or for its one prepared statement */
+	VEC(size_t) ends; /* for SQLite: of each statement, and the values of their parameters */
 	VEC(struct binding) bindings;
 	struct arena arena; /* values that were converted */
 };
@@ -174,9 +177,11 @@ struct jdbc_dest {
 	struct task *sender; /* of `flying` */
 	bool send_failed;
 	struct error send_error;
+	bool distant; /* a round trip takes milliseconds */
 	size_t statement_start;
 	size_t parcel_bytes; /* a parcel leaves at this size */
 	struct buf scratch;
+	struct backlog backlog;
 
 	bool wants_claim;
 	int64_t epoch; /* 0 until it has claimed */
@@ -189,6 +194,7 @@ struct jdbc_dest {
 	struct jdbc_sink *copying; /* PostgreSQL: whose COPY is open */
 	bool copying_binary;
 	size_t max_packet; /* MySQL, as are the rest */
+	struct mysql_prepared prepared;
 	bool load_data, folds_names;
 	bool lax; /* the open statement holds a value that only a lax sql_mode takes */
 };
@@ -232,6 +238,7 @@ struct dialect {
 	bool keys_last;   /* a load is faster with the primary key built afterwards */
 	size_t most_rows; /* in one INSERT */
 	size_t most_keys; /* in one WHERE */
+	size_t stretch;   /* as in `plan_rules`, for an engine whose every page of rows is costly to fetch */
 
 	/* Names. */
 	size_t name_bytes, name_characters;
@@ -331,6 +338,10 @@ bool key_covers(const struct key *outer, const struct key *inner);
 
 /* catalog.c */
 enum tenure tenure_of(const struct jdbc_sink *sink);
+static inline bool writes_own_table(const struct jdbc_sink *sink)
+{
+	return sink->shadow != NULL || tenure_of(sink) == TENURE_MADE;
+}
 void tenure_set(struct jdbc_sink *sink, enum tenure tenure);
 /* Takes the tag from the note of `owner`, if it has one, and else makes one up. `owner` may be NULL. */
 void tag_choose(struct jdbc_sink *sink, const struct jdbc_sink *owner);
@@ -348,6 +359,7 @@ bool catalog_admit(struct jdbc_dest *dest, struct jdbc_sink *sink, enum tenure t
 /* wire.c. Where `sink` is not NULL, the server's refusal becomes an ERROR_TABLE against it. */
 struct destination *jdbc_open(struct sink_proto *base, const char *place, const char *owner, struct error *err);
 void jdbc_close(struct destination *base);
+bool wire_connect(struct jdbc_dest *dest, bool create, struct error *err);
 /* Makes the database and the table of marks if they are missing, which cannot wait until inside a transaction. */
 bool wire_ready(struct jdbc_dest *dest, struct error *err);
 bool wire_make_space(struct jdbc_dest *dest, const char *space, struct error *err);
@@ -418,6 +430,8 @@ void dml_add_match(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct 
 void dml_add_tuple(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *key, const struct value *row);
 /* What turns an INSERT into an upsert. */
 void dml_add_upsert(struct buf *out, const struct jdbc_sink *sink);
+/* Queues INSERT INTO table (columns), for the caller to go on with. */
+struct buf *dml_begin_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table);
 bool dml_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table, const struct plan_step *step,
     struct error *err);
 /* Any step but STEP_DELETE_BAG. */
@@ -436,6 +450,9 @@ struct value jdbc_as_held(struct sink *instance, size_t index, struct value valu
 
 /* write.c */
 bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err);
+
+/* Runs all that was put off. */
+bool write_backlog(struct jdbc_dest *dest, struct error *err);
 
 /* cascade.c */
 /* Brings `parent->children` up to date. */

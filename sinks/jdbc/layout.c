@@ -255,10 +255,11 @@ bool layout_for_writing(struct jdbc_dest *dest, struct jdbc_sink *sink, struct e
 	if (sink->into != NULL)
 		return true;
 	layout_prepare(dest, sink);
-	if (sink->query != NULL || sink->shadow != NULL || tenure_of(sink) == TENURE_MADE)
+	if (sink->query != NULL || writes_own_table(sink))
 		follow_own_table(sink);
 	else if (!layout_heed_target(dest, sink, err))
 		return false;
+	sink->rules.stretch = sink->loading ? 0 : dest->dialect->stretch;
 	/* MySQL updates a set of rows by upserting it. */
 	sink->rules.can_update = sink->rules.can_upsert || dest->dialect != &mysql_dialect;
 	for (size_t i = 0; i < table->column_count; i++)

@@ -149,7 +149,7 @@ bool jdbc_load_marks(struct destination *base, bool claims, struct map *marks, s
 	struct arena arena = { 0 };
 	int64_t epoch = 0;
 	dest->wants_claim |= claims;
-	bool ok = dest->sql != NULL ? wire_flush(dest, err) : dest->dialect->connect(dest, false, err);
+	bool ok = dest->sql != NULL ? wire_flush(dest, err) : wire_connect(dest, false, err);
 	ok = ok && (dest->sql == NULL || find_marks(dest, &epoch, &arena, err));
 	if (ok && epoch > 0)
 		ok = (!claims || claim(dest, epoch, &arena, err)) && read_marks(dest, marks, &arena, err);
@@ -237,7 +237,8 @@ static bool queue_marks(struct jdbc_dest *dest, const struct mark *marks, size_t
 bool jdbc_commit(struct destination *base, const struct mark *marks, size_t count, struct error *err)
 {
 	struct jdbc_dest *dest = jdbc_dest_of(base);
-	return (count == 0 || queue_marks(dest, marks, count, err)) && wire_commit(dest, err);
+	return write_backlog(dest, err) && (count == 0 || queue_marks(dest, marks, count, err)) &&
+	    wire_commit(dest, err);
 }
 
 bool jdbc_forget(struct destination *base, struct error *err)

@@ -21,12 +21,23 @@ static bool read_limits(struct jdbc_dest *dest, struct arena *arena, struct erro
 	        "SELECT @@max_allowed_packet, @@local_infile, @@lower_case_table_names, @@binlog_format"))
 		return false;
 	dest->max_packet = strtoull(sql_cell(&rows, 0, 0), NULL, 10);
-	dest->parcel_bytes = MIN(dest->parcel_bytes, dest->max_packet / 4);
+
 	dest->load_data = text_equal(sql_cell(&rows, 0, 1), "1");
 	dest->folds_names = !text_equal(sql_cell(&rows, 0, 2), "0");
 	/* No gap locks, over which two writers of one table would deadlock. */
 	return text_equal(sql_cell(&rows, 0, 3), "STATEMENT") ||
 	    sql_runf(dest->sql, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+}
+
+/* A cluster limits the size of a transaction, and holds all of it in memory on every member. */
+static bool heed_cluster(struct jdbc_dest *dest, struct arena *arena, struct error *err)
+{
+	struct sql_rows rows;
+	bool ok = sql_queryf(dest->sql, &rows, arena, err,
+	    "SHOW VARIABLES WHERE variable_name IN ('group_replication_group_name', 'wsrep_on') AND value NOT IN "
+	    "('', 'OFF')");
+	dest->base.can_defer &= rows.count == 0;
+	return ok;
 }
 
 /*
@@ -44,7 +55,8 @@ static bool connect_to(struct jdbc_dest *dest, bool create UNUSED, struct error 
 	struct arena arena = { 0 };
 	const char *database = dest->place->url_database;
 	dest->sql = mysql_open_connection(&dest->place->address, err);
-	bool ok = dest->sql != NULL && read_limits(dest, &arena, err) && allow_wide_tables(dest, err) &&
+	bool ok = dest->sql != NULL && read_limits(dest, &arena, err) && heed_cluster(dest, &arena, err) &&
+	    allow_wide_tables(dest, err) &&
 	    (database == NULL || sql_runf(dest->sql, err, "USE %s", sql_name(&arena, ENGINE_MYSQL, database)) ||
 	        dest->sql->code == ER_BAD_DB);
 	arena_free(&arena);
@@ -377,6 +389,7 @@ const struct dialect mysql_dialect = {
 	.ddl_commits = true,
 	.most_rows = 100000,
 	.most_keys = 900, /* MariaDB turns a list of a thousand into a subquery, and then scans the table */
+	.stretch = 4096,
 	.name_bytes = 147,
 	.name_characters = 64,
 	.can_spell = can_spell,

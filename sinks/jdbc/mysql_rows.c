@@ -1,13 +1,11 @@
-/* Rows into MySQL and MariaDB: statements of many rows, and LOAD DATA where the server allows it. */
+/* Rows into MySQL and MariaDB: their literals, and the deletes of a bag. */
 #include "sinks/jdbc/mysql.h"
 
 #include "lib/encode.h"
-#include "lib/mysql.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
-enum { LEAST_LOADED_ROWS = 200, LOAD_BYTES = 1 << 20, MOST_BAG_SCANS = 8 };
+enum { MOST_BAG_SCANS = 8 };
 
 static bool is_made_of(struct slice text, char lowest, char highest)
 {
@@ -18,14 +16,23 @@ static bool is_made_of(struct slice text, char lowest, char highest)
 }
 
 /* The server reads a double. A float's shortest text would not equal it, and the largest would overflow. */
-static bool add_real(struct buf *out, enum form form, struct slice value)
+bool mysql_read_real(enum form form, struct slice value, double *real)
 {
-	double wide;
-	float narrow;
-	if (form == FORM_FLOAT ? !parse_float(value, &narrow) : !parse_double(value, &wide))
+	float narrow = 0;
+	if (form != FORM_FLOAT)
+		return parse_double(value, real);
+	bool ok = parse_float(value, &narrow);
+	*real = narrow;
+	return ok;
+}
+
+bool mysql_add_real(struct buf *out, enum form form, struct slice value)
+{
+	double real;
+	if (!mysql_read_real(form, value, &real))
 		return false;
 	char *text = buf_reserve(out, NUMBER_TEXT_SIZE);
-	size_t len = print_double(text, form == FORM_FLOAT ? narrow : wide);
+	size_t len = print_double(text, real);
 	out->len += len;
 	if (memchr(text, 'e', len) == NULL && memchr(text, 'E', len) == NULL)
 		buf_add(out, "e0", 2);
@@ -38,7 +45,7 @@ void mysql_add_literal(struct buf *out, enum form form, struct slice value)
 		buf_add(out, value.ptr, value.len);
 	} else if (form == FORM_BITS && is_made_of(value, '0', '1')) {
 		buf_printf(out, "b'%.*s'", (int)value.len, value.ptr);
-	} else if ((form != FORM_FLOAT && form != FORM_DOUBLE) || !add_real(out, form, value)) {
+	} else if ((form != FORM_FLOAT && form != FORM_DOUBLE) || !mysql_add_real(out, form, value)) {
 		if (form == FORM_BYTES)
 			buf_text(out, "_binary");
 		sql_add_literal(out, ENGINE_MYSQL, value);
@@ -64,78 +71,15 @@ void mysql_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, s
 		mysql_add_literal(&dest->filling->text, column->form, value_slice(value));
 }
 
-/* LOAD DATA LOCAL turns errors into warnings, whatever the sql_mode. */
-static bool load_strictly(struct jdbc_dest *dest, struct parcel *parcel, struct error *err)
-{
-	if (!mysql_load_from_memory(dest->sql, buf_slice(&parcel->text), buf_slice(&parcel->data), err))
-		return false;
-	if (mysql_last_warnings(dest->sql) == 0)
-		return true;
-	struct arena arena = { 0 };
-	struct sql_rows rows;
-	if (sql_queryf(dest->sql, &rows, &arena, err, "SHOW WARNINGS LIMIT 1"))
-		error_set(
-		    err, ERROR_PERMANENT, "%s", rows.count ? sql_cell(&rows, 0, 2) : "LOAD DATA gave a warning");
-	arena_free(&arena);
-	return false;
-}
-
 bool mysql_send_parcel(struct jdbc_dest *dest, struct parcel *parcel, struct error *err)
 {
-	if (parcel->data.len > 0)
-		return load_strictly(dest, parcel, err);
+	if (parcel->data.len > 0 || parcel->parameters.count > 0)
+		return mysql_send_bulk(dest, parcel, err);
 	if (parcel->text.len + 2 < dest->max_packet)
 		return parcel_send_text(dest, parcel, err);
 	error_set(err, ERROR_PERMANENT, "a statement of %zu bytes is above the server's max_allowed_packet of %zu",
 	    parcel->text.len, dest->max_packet);
 	return error_hint(err, "Run on the target: SET GLOBAL max_allowed_packet = 1073741824");
-}
-
-/* LOAD DATA reads every field as text, which means something else to these. */
-static bool can_load(const struct jdbc_sink *sink, const struct plan_step *step)
-{
-	for (size_t i = 0; i < sink->base.table->column_count; i++) {
-		const struct jdbc_column *column = &sink->columns[i];
-		if (column->form == FORM_BYTES || column->form == FORM_BITS || column->form == FORM_ENUM ||
-		    strncasecmp(column->type, "year", 4) == 0)
-			return false;
-		for (size_t row = 0; (column->care & CARE_JSON_DECIMALS) && row < step->count; row++)
-			if (mysql_json_has_decimals(column, step->rows[row][i]))
-				return false;
-	}
-	return sink->shadow != NULL || tenure_of(sink) == TENURE_MADE;
-}
-
-static void add_line(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct value *row)
-{
-	struct buf *out = &dest->filling->data;
-	for (size_t i = 0; i < sink->written.count; i++) {
-		size_t column = sink->written.columns[i];
-		struct value value = value_for_target(dest, sink, column, row[column]);
-		if (value.state != VALUE_SET)
-			buf_add(out, "\\N", 2);
-		else if (sink->columns[column].form != FORM_FLOAT || !add_real(out, FORM_FLOAT, value_slice(value)))
-			add_escaped_field(out, value_slice(value));
-		buf_char(out, i + 1 < sink->written.count ? '\t' : '\n');
-	}
-}
-
-static bool load_rows(
-    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
-{
-	wire_begin(dest);
-	if (dest->filling->text.len > 0 && !wire_launch(dest, err))
-		return false;
-	for (size_t done = 0; done < step->count;) {
-		buf_printf(statement_begin(dest, sink),
-		    "LOAD DATA LOCAL INFILE 'rows' INTO TABLE %s CHARACTER SET utf8mb4 (%s)", sink->into,
-		    sink->written_names);
-		while (done < step->count && dest->filling->data.len < LOAD_BYTES)
-			add_line(dest, sink, step->rows[done++]);
-		if (!wire_launch(dest, err))
-			return false;
-	}
-	return true;
 }
 
 static bool is_text(const struct jdbc_column *column)
@@ -234,19 +178,18 @@ static bool delete_by_join(
 
 static bool may_join(const struct jdbc_sink *sink, const struct plan_step *step)
 {
-	return step->count > MOST_BAG_SCANS && (sink->shadow != NULL || tenure_of(sink) == TENURE_MADE);
+	return step->count > MOST_BAG_SCANS && writes_own_table(sink);
 }
 
 bool mysql_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
 {
 	if (step->kind == STEP_DELETE_BAG)
 		return (may_join(sink, step) ? delete_by_join : delete_by_scans)(dest, sink, step, err);
-	if (step->kind == STEP_INSERT && dest->load_data && step->count >= LEAST_LOADED_ROWS &&
-	    can_load(sink, step))
-		return load_rows(dest, sink, step, err);
+	if (step->kind == STEP_INSERT || step->kind == STEP_UPSERT)
+		return mysql_insert(dest, sink, *step, err);
 	if (step->kind == STEP_UPDATE && step->count > 1 && sink->rules.can_upsert &&
 	    row_is_whole(step->rows[0], sink->base.table->column_count))
-		return dml_apply(
-		    dest, sink, &(struct plan_step){ STEP_UPSERT, step->rows, NULL, step->count }, err);
+		return mysql_insert(
+		    dest, sink, (struct plan_step){ STEP_UPSERT, step->rows, NULL, step->count }, err);
 	return dml_apply(dest, sink, step, err);
 }

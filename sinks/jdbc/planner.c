@@ -2,19 +2,6 @@
 
 #include "lib/encode.h"
 
-/* What the target holds under a key before the plan runs. */
-enum was { WAS_MISSING, WAS_THERE, WAS_UNKNOWN };
-
-struct plan_entry {
-	const struct value *row; /* its last state; if it is `gone`, an image with its key */
-	uint64_t code;           /* the key's hash while changes are added, and then its rank */
-	int32_t net;             /* in a bag: inserts less deletes */
-	uint8_t was;
-	bool gone;
-	bool partial;
-	bool disturbs; /* it may have given up or taken a value of another unique key */
-};
-
 bool rows_agree(const struct key *key, const struct value *a, const struct value *b)
 {
 	for (size_t i = 0; i < key->count; i++)
@@ -242,17 +229,17 @@ static uint64_t rank_of(const struct plan_rules *rules, const struct value *row)
 	return rank;
 }
 
-static int compare_entries(const void *left, const void *right, void *arg)
+int plan_compare(const struct plan_rules *rules, const struct plan_entry *a, const struct plan_entry *b)
 {
-	const struct plan_entry *a = left, *b = right;
-	const struct plan_rules *rules = arg;
 	if (a->code != b->code)
 		return a->code < b->code ? -1 : 1;
 	for (size_t i = 0; i < rules->find.count; i++) {
 		size_t column = rules->find.columns[i];
 		struct value x = a->row[column], y = b->row[column];
-		if (x.state != VALUE_SET || y.state != VALUE_SET)
+		if (x.state != y.state)
 			return (int)x.state - (int)y.state;
+		if (x.state != VALUE_SET)
+			continue;
 		bool by_length = x.len != y.len && is_integer(rules, column);
 		int order = by_length || x.len == 0 || y.len == 0 ? 0 : memcmp(x.ptr, y.ptr, MIN(x.len, y.len));
 		if (order != 0 || x.len != y.len)
@@ -261,16 +248,44 @@ static int compare_entries(const void *left, const void *right, void *arg)
 	return 0;
 }
 
-static void sort_entries(struct plan *plan)
+static int compare_entries(const void *left, const void *right, void *rules)
 {
-	bool sorted = true;
+	return plan_compare(rules, left, right);
+}
+
+void plan_sort(struct plan *plan)
+{
+	bool sorted = true, only_inserts = true;
+	if (!plan->unsorted)
+		return;
 	VEC_FOREACH (entry, &plan->entries) {
 		entry->code = rank_of(plan->rules, entry->row);
-		sorted = sorted && (entry == plan->entries.items || entry[-1].code < entry->code);
+		sorted =
+		    sorted && (entry == plan->entries.items || plan_compare(plan->rules, entry - 1, entry) < 0);
+		only_inserts &= entry->was == WAS_MISSING;
 	}
 	if (!sorted)
 		qsort_r(plan->entries.items, plan->entries.count, sizeof *plan->entries.items, compare_entries,
 		    (void *)plan->rules);
+	plan->scattered = !sorted || !only_inserts;
+	plan->unsorted = false;
+}
+
+/* An insert of a key that is there stays an entry of its own, for the target to refuse. */
+void plan_append(struct plan *plan, const struct plan_entry *entry)
+{
+	struct plan_entry *last = plan->entries.count ? &plan->entries.items[plan->entries.count - 1] : NULL;
+	if (last == NULL || plan_compare(plan->rules, last, entry) != 0 ||
+	    (entry->was == WAS_MISSING && !last->gone)) {
+		VEC_PUSH(&plan->entries, *entry);
+	} else if (entry->gone) {
+		last->gone = true;
+	} else if (!entry->partial || !last->gone) {
+		last->row = row_merged(plan->rules->table, entry->row, last->row, &plan->arena);
+		last->partial = entry->partial && !row_is_whole(last->row, plan->rules->table->column_count);
+		last->disturbs |= entry->disturbs || last->gone;
+		last->gone = false;
+	}
 }
 
 /* Two rows may have traded a unique value, so those that could have are all deleted before any is put back. */
@@ -292,9 +307,27 @@ static bool belongs_to(const struct plan_rules *rules, const struct plan_entry *
 	return kind == (entry->was == WAS_THERE ? STEP_UPDATE : STEP_UPSERT);
 }
 
+bool plan_entry_may_delete(const struct plan_rules *rules, const struct plan_entry *entry)
+{
+	return entry->gone || is_replaced(rules, entry);
+}
+
+/* A row may take the unique value of another, or a key that the target's collation takes for another's. */
+bool plan_deletes_first(const struct plan_rules *rules)
+{
+	for (size_t i = 0; i < rules->find.count; i++)
+		if (!is_integer(rules, rules->find.columns[i]))
+			return true;
+	return rules->in_unique != NULL;
+}
+
 struct drain {
 	struct plan *plan;
-	bool (*emit)(void *, const struct plan_step *, struct error *);
+	struct {
+		struct plan_entry *items;
+		size_t count;
+	} entries; /* the stretch at hand */
+	plan_emitter *emit;
 	void *arg;
 	VEC(const struct value *) rows;
 	VEC(uint32_t) counts;
@@ -309,7 +342,7 @@ static bool emit_rows(struct drain *drain, enum step_kind kind, struct error *er
 
 static bool emit_kind(struct drain *drain, enum step_kind kind, struct error *err)
 {
-	VEC_FOREACH (entry, &drain->plan->entries)
+	VEC_FOREACH (entry, &drain->entries)
 		if (belongs_to(drain->plan->rules, entry, kind))
 			VEC_PUSH(&drain->rows, entry->row);
 	return emit_rows(drain, kind, err);
@@ -327,7 +360,7 @@ static int compare_gaps(const void *left, const void *right, void *table)
 static bool emit_patches(struct drain *drain, struct error *err)
 {
 	void *table = (void *)drain->plan->rules->table;
-	VEC_FOREACH (entry, &drain->plan->entries)
+	VEC_FOREACH (entry, &drain->entries)
 		if (entry->partial && !entry->gone)
 			VEC_PUSH(&drain->rows, entry->row);
 	const struct value **rows = drain->rows.items;
@@ -347,7 +380,7 @@ static bool emit_patches(struct drain *drain, struct error *err)
 
 static bool emit_bag(struct drain *drain, struct error *err)
 {
-	VEC_FOREACH (entry, &drain->plan->entries) {
+	VEC_FOREACH (entry, &drain->entries) {
 		if (entry->net < 0) {
 			VEC_PUSH(&drain->rows, entry->row);
 			VEC_PUSH(&drain->counts, (uint32_t)-entry->net);
@@ -355,27 +388,38 @@ static bool emit_bag(struct drain *drain, struct error *err)
 	}
 	if (!emit_rows(drain, STEP_DELETE_BAG, err))
 		return false;
-	VEC_FOREACH (entry, &drain->plan->entries)
+	VEC_FOREACH (entry, &drain->entries)
 		for (int32_t i = 0; i < entry->net; i++)
 			VEC_PUSH(&drain->rows, entry->row);
 	return emit_rows(drain, STEP_INSERT, err);
 }
 
-bool plan_drain(
-    struct plan *plan, bool (*emit)(void *, const struct plan_step *, struct error *), void *arg, struct error *err)
+static bool emit_keyed(struct drain *drain, enum plan_part part, struct error *err)
 {
-	struct drain drain = { .plan = plan, .emit = emit, .arg = arg };
-	bool ok;
+	const struct plan *plan = drain->plan;
+	size_t count = plan->entries.count, stretch = plan->rules->stretch ? plan->rules->stretch : count;
+	bool deletes = part & PLAN_DELETES, ok = true;
+	if (deletes && (part == PLAN_DELETES || plan_deletes_first(plan->rules))) {
+		ok = emit_kind(drain, STEP_DELETE, err);
+		deletes = false;
+	}
+	for (size_t done = 0; ok && (part & PLAN_WRITES) && done < count; done += stretch) {
+		drain->entries.items = plan->entries.items + done;
+		drain->entries.count = MIN(stretch, count - done);
+		ok = (!deletes || emit_kind(drain, STEP_DELETE, err)) && emit_kind(drain, STEP_UPDATE, err) &&
+		    emit_patches(drain, err) && emit_kind(drain, STEP_UPSERT, err) &&
+		    emit_kind(drain, STEP_INSERT, err);
+	}
+	return ok;
+}
+
+bool plan_drain(struct plan *plan, enum plan_part part, plan_emitter *emit, void *arg, struct error *err)
+{
+	struct drain drain = { plan, { plan->entries.items, plan->entries.count }, .emit = emit, .arg = arg };
 	free(plan->slots);
 	plan->slots = NULL;
-	if (plan->unsorted)
-		sort_entries(plan);
-	if (plan->rules->find.count == 0)
-		ok = emit_bag(&drain, err);
-	else
-		ok = emit_kind(&drain, STEP_DELETE, err) && emit_kind(&drain, STEP_UPDATE, err) &&
-		    emit_patches(&drain, err) && emit_kind(&drain, STEP_UPSERT, err) &&
-		    emit_kind(&drain, STEP_INSERT, err);
+	plan_sort(plan);
+	bool ok = plan->rules->find.count == 0 ? emit_bag(&drain, err) : emit_keyed(&drain, part, err);
 	VEC_FREE(&drain.rows);
 	VEC_FREE(&drain.counts);
 	plan_clear(plan);

@@ -14,6 +14,11 @@ struct plan_rules {
 	bool unsure;    /* every change is CHANGE_UNSURE */
 	bool can_upsert;
 	bool can_update; /* if not, only rows with a VALUE_ABSENT are updated in place */
+	/*
+	 * If not 0, the steps are yielded for so many keys at a time. A target that keeps its rows in the order of
+	 * their keys then does all its work on a page while that is in its cache.
+	 */
+	size_t stretch;
 };
 
 /* In the order in which they are yielded. */
@@ -32,6 +37,23 @@ struct plan_step {
 	size_t count;
 };
 
+typedef bool plan_emitter(void *arg, const struct plan_step *step, struct error *err);
+
+enum plan_part { PLAN_DELETES = 1, PLAN_WRITES = 2, PLAN_WHOLE = PLAN_DELETES | PLAN_WRITES };
+
+/* What the target holds under a key before the plan runs. */
+enum was { WAS_MISSING, WAS_THERE, WAS_UNKNOWN };
+
+struct plan_entry {
+	const struct value *row; /* its last state; if it is `gone`, an image with its key */
+	uint64_t code;           /* the key's hash while changes are added, and its rank once they are sorted */
+	int32_t net;             /* in a bag: inserts less deletes */
+	uint8_t was;
+	bool gone;
+	bool partial;
+	bool disturbs; /* it may have given up or taken a value of another unique key */
+};
+
 /* Zero, with `rules` set, is empty. */
 struct plan {
 	const struct plan_rules *rules;
@@ -39,15 +61,24 @@ struct plan {
 	uint32_t *slots; /* a hash table of entries, numbered from 1; not made while there are only sure inserts */
 	size_t slot_count;
 	bool unsorted;
+	bool scattered; /* once sorted: it was more than inserts in the order of their keys */
 	struct arena arena;
 };
 
 /* Takes an insert, an update or a delete. If it cannot, drain the plan and then apply the change by itself. */
 bool plan_add(struct plan *plan, const struct change *change);
 /* Leaves the plan empty, also if `emit` fails. */
-bool plan_drain(struct plan *plan, bool (*emit)(void *arg, const struct plan_step *step, struct error *err),
-    void *arg, struct error *err);
+bool plan_drain(struct plan *plan, enum plan_part part, plan_emitter *emit, void *arg, struct error *err);
 void plan_clear(struct plan *plan);
+
+/* For merging plans of one table. No change may be added to a plan that is sorted. */
+void plan_sort(struct plan *plan);
+int plan_compare(const struct plan_rules *rules, const struct plan_entry *a, const struct plan_entry *b);
+/* Takes an entry of a sorted plan. They must come in order, and for one key the oldest first. */
+void plan_append(struct plan *plan, const struct plan_entry *entry);
+bool plan_entry_may_delete(const struct plan_rules *rules, const struct plan_entry *entry);
+/* Must all the deletes come before any other step, and not just those of the same keys? */
+bool plan_deletes_first(const struct plan_rules *rules);
 
 /* Does the update or delete say what its row held in `find` before? */
 bool plan_knows_old_key(const struct plan_rules *rules, const struct change *change);

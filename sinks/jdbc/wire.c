@@ -8,7 +8,29 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { PARCEL_BYTES = 512 * 1024, COMPANY_BYTES = 32 * 1024 };
+enum { PARCEL_BYTES = 512 << 10, DISTANT_PARCEL_BYTES = 4 << 20, COMPANY_BYTES = 32 << 10 };
+
+/* A busy server is late now and then, and a distant one every time. */
+static bool measure_distance(struct jdbc_dest *dest, struct error *err)
+{
+	enum { DISTANT_MS = 3, TRIES = 3 };
+	dest->distant = !dest->dialect->borrows;
+	for (int i = 0; i < TRIES && dest->distant; i++) {
+		int64_t began = clock_ms();
+		if (!sql_run(dest->sql, SLICE("SELECT 1"), err))
+			return false;
+		dest->distant = clock_ms() - began >= DISTANT_MS;
+	}
+	return true;
+}
+
+bool wire_connect(struct jdbc_dest *dest, bool create, struct error *err)
+{
+	if (!dest->dialect->connect(dest, create, err) || (dest->sql != NULL && !measure_distance(dest, err)))
+		return false;
+	dest->parcel_bytes = MIN(dest->distant ? DISTANT_PARCEL_BYTES : PARCEL_BYTES, dest->max_packet / 4);
+	return true;
+}
 
 struct destination *jdbc_open(struct sink_proto *base, const char *place, const char *owner, struct error *err)
 {
@@ -21,8 +43,10 @@ struct destination *jdbc_open(struct sink_proto *base, const char *place, const 
 	dest->owner = xstrdup(owner);
 	dest->filling = &dest->parcels[0];
 	dest->flying = &dest->parcels[1];
-	dest->parcel_bytes = PARCEL_BYTES;
-	if (dest->dialect->connect(dest, false, err))
+	dest->max_packet = SIZE_MAX;
+	dest->base.can_defer = !dest->place->lacks_scratch;
+	dest->base.wants_deferral = dest->dialect->stretch > 0;
+	if (wire_connect(dest, false, err))
 		return &dest->base;
 	jdbc_close(&dest->base);
 	return NULL;
@@ -34,6 +58,7 @@ static void parcel_free(struct parcel *parcel)
 	buf_free(&parcel->data);
 	VEC_FREE(&parcel->ends);
 	VEC_FREE(&parcel->bindings);
+	VEC_FREE(&parcel->parameters);
 	arena_free(&parcel->arena);
 }
 
@@ -42,7 +67,8 @@ static void parcel_empty(struct parcel *parcel)
 	if (parcel->text.capacity + parcel->data.capacity > 4 * PARCEL_BYTES)
 		parcel_free(parcel);
 	arena_free(&parcel->arena);
-	parcel->text.len = parcel->data.len = parcel->ends.count = parcel->bindings.count = 0;
+	parcel->text.len = parcel->data.len = parcel->ends.count = parcel->bindings.count =
+	    parcel->parameters.count = 0;
 	parcel->sink = NULL;
 	parcel->mixed = false;
 }
@@ -52,7 +78,9 @@ void jdbc_close(struct destination *base)
 	struct jdbc_dest *dest = jdbc_dest_of(base);
 	task_stop(&dest->sender);
 	sql_close(dest->sql);
+	mysql_prepared_free(&dest->prepared);
 	reshape_release(dest, false);
+	backlog_clear(&dest->backlog);
 	parcel_free(dest->filling);
 	parcel_free(dest->flying);
 	VEC_FOREACH (statement, &dest->after_commit)
@@ -68,7 +96,7 @@ void jdbc_close(struct destination *base)
 
 bool wire_ready(struct jdbc_dest *dest, struct error *err)
 {
-	if (dest->sql == NULL && !dest->dialect->connect(dest, true, err))
+	if (dest->sql == NULL && !wire_connect(dest, true, err))
 		return false;
 	return !dest->wants_claim || dest->epoch > 0 || marks_claim_first(dest, err);
 }

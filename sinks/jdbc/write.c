@@ -1,11 +1,14 @@
 /*
  * One write(): each table's changes gather in a plan, and the plans run at the end. A plan runs early when a
- * change cannot join it, or when a cascade is about to reach its table.
+ * change cannot join it, or when a cascade is about to reach its table. It runs late, from the
+ * backlog, when the agent says that more writes follow.
  */
 #include "lib/log.h"
 #include "sinks/jdbc/jdbc.h"
 
 #include <uthash.h>
+
+enum { FEW_CHANGES = 10000 }; /* too few to tell what a backlog would be like */
 
 struct group {
 	struct jdbc_sink *sink;
@@ -41,12 +44,62 @@ static bool apply_step(void *arg, const struct plan_step *step, struct error *er
 	    group->dest->dialect->apply(group->dest, group->sink, step, err);
 }
 
+static bool apply_held_step(void *arg, const struct plan_step *step, struct error *err)
+{
+	struct jdbc_dest *dest = ((struct group *)arg)->dest;
+	bool ok = apply_step(arg, step, err);
+	if (!ok && dest->dialect->borrows)
+		task_stop(&dest->sender);
+	return ok && (!dest->dialect->borrows || wire_flush(dest, err));
+}
+
+static bool drain_held(struct group *group, struct error *err)
+{
+	struct backlog *backlog = &group->dest->backlog;
+	return !backlog_holds(backlog, &group->sink->rules) ||
+	    (take_turn(group, err) && backlog_drain(backlog, &group->sink->rules, apply_held_step, group, err));
+}
+
+bool write_backlog(struct jdbc_dest *dest, struct error *err)
+{
+	for (const struct plan_rules *rules; (rules = backlog_next(&dest->backlog)) != NULL;)
+		if (!drain_held(
+		        &(struct group){ .sink = container_of(rules, struct jdbc_sink, rules), .dest = dest }, err))
+			return false;
+	backlog_clear(&dest->backlog);
+	return true;
+}
+
 static bool drain(struct group *group, struct error *err)
 {
-	if (group == NULL || group->plan.entries.count == 0)
+	if (group == NULL)
 		return true;
 	group->plan.unsorted &= !group->ordered;
-	return take_turn(group, err) && plan_drain(&group->plan, apply_step, group, err);
+	return drain_held(group, err) &&
+	    (group->plan.entries.count == 0 ||
+	        (take_turn(group, err) && plan_drain(&group->plan, PLAN_WHOLE, apply_step, group, err)));
+}
+
+/* The backlog only saves time, so a job that cannot have one goes on without. */
+static bool renounce_backlog(struct jdbc_dest *dest, struct error *err)
+{
+	if (err->class == ERROR_CANCELLED)
+		return false;
+	log_warning("no room for a backlog, so catching up is slower reason=\"%s\"", err->message);
+	dest->place->lacks_scratch = true;
+	err->class = ERROR_AGAIN;
+	return false;
+}
+
+/* A table's last plan joins those that were put off, so that they all run as one. */
+static bool drain_or_hold(struct group *group, struct error *err)
+{
+	struct jdbc_dest *dest = group->dest;
+	bool holds = (dest->base.defers || backlog_holds(&dest->backlog, &group->sink->rules)) && !group->ordered;
+	if (!holds || !backlog_suits(&dest->backlog, &group->plan))
+		return drain(group, err);
+	return (scratch_open(&dest->backlog.file, err) && backlog_add(&dest->backlog, &group->plan, err)) ||
+	    renounce_backlog(dest, err);
 }
 
 static struct group *group_for(struct writing *writing, struct jdbc_sink *sink, struct error *err)
@@ -130,7 +183,8 @@ static bool drain_witness(struct writing *writing, const struct change *change, 
 	    cascade_witness(jdbc_sink_of(change->sink), &change->sink->table->foreign_keys[change->foreign_key]);
 	struct group *group = NULL;
 	HASH_FIND_PTR(writing->groups, &parent, group);
-	return drain(group, err);
+	return parent == NULL ||
+	    drain(group ? group : &(struct group){ .sink = parent, .dest = writing->dest }, err);
 }
 
 static bool add_cascade(
@@ -153,6 +207,7 @@ static bool delete_all(struct group *group, struct error *err)
 		return true;
 	}
 	plan_clear(&group->plan);
+	backlog_drop(&group->dest->backlog, &group->sink->rules);
 	if (!take_turn(group, err))
 		return false;
 	buf_printf(statement_begin(group->dest, group->sink), "DELETE FROM %s", group->sink->into);
@@ -194,7 +249,7 @@ static bool add_change(struct writing *writing, const struct change *change, str
 bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err)
 {
 	struct writing writing = { .dest = jdbc_dest_of(base) };
-	bool ok = count == 0 || wire_ready(writing.dest, err), only_shadows = true;
+	bool ok = count == 0 || wire_ready(writing.dest, err), only_shadows = true, scattered = false;
 	for (size_t i = 0; ok && i < count; i++)
 		ok = add_change(&writing, &changes[i], err);
 	ok = ok && run_cascades(&writing, err);
@@ -202,13 +257,18 @@ bool jdbc_write(struct destination *base, const struct change *changes, size_t c
 	HASH_CLEAR(hh, writing.groups);
 	for (struct group *next; group != NULL; group = next) {
 		next = group->hh.next;
-		ok = ok && drain(group, err);
+		group->plan.unsorted &= !group->ordered;
+		plan_sort(&group->plan);
+		scattered |= group->plan.scattered;
+		ok = ok && drain_or_hold(group, err);
 		only_shadows &= group->sink->loading;
 		plan_clear(&group->plan);
 		free(group);
 	}
 	VEC_FREE(&writing.cascades);
 	VEC_FREE(&writing.awaiting);
+	ok = ok && (base->defers || write_backlog(writing.dest, err));
+	base->wants_deferral = writing.dest->dialect->stretch > 0 && (scattered || count < FEW_CHANGES);
 	/* SQLite has one writer at a time, and a load must not keep the stream out. */
 	if (ok && count > 0 && only_shadows && writing.dest->dialect == &sqlite_dialect)
 		return wire_commit(writing.dest, err);

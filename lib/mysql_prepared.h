@@ -1,0 +1,31 @@
+/*
+ * mysql_prepared: statements whose values travel beside them, as bytes. The server then neither parses the values
+ * nor converts their characters, which is a quarter to a third of its work on an INSERT.
+ */
+#pragma once
+
+#include "lib/sql.h"
+
+struct mysql_parameter {
+	const void *ptr; /* NULL for SQL's NULL */
+	uint32_t len;
+	bool is_double; /* `ptr` is then of an aligned one */
+};
+
+/* The last few statements of one connection. Zero is empty. */
+struct mysql_prepared {
+	struct prepared_statement {
+		char *text;
+		void *handle;
+	} recent[4];
+	bool refused; /* the last failure was in preparing */
+};
+
+/*
+ * Runs the statement as many times as it takes to use up the values. Text must already be in the character set of
+ * its column.
+ */
+bool mysql_run_prepared(struct sql *sql, struct mysql_prepared *prepared, const char *statement,
+    const struct mysql_parameter *values, size_t count, struct error *err);
+/* Only after sql_close(), so that it sends nothing. */
+void mysql_prepared_free(struct mysql_prepared *prepared);
