@@ -9,7 +9,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
 
-PKG_CHECK_MODULES([DEPS], [libevent >= 2.1 libpq hiredis libpcre2-8 sqlite3 yajl libfyaml libzstd zlib libcrypto
+PKG_CHECK_MODULES([DEPS], [libevent >= 2.1 libpq hiredis libpcre2-8 sqlite3 yajl libfyaml libzstd libdeflate libcrypto
 	libutf8proc libcurl >= 7.85 libsystemd gmp])
 AC_CHECK_HEADERS([uthash.h xxhash.h], [], [AC_MSG_ERROR([install uthash-dev and libxxhash-dev])])
 

@@ -222,9 +222,12 @@ bool postgres_copy_send(struct sql *sql, struct slice data, struct error *err)
 bool postgres_copy_end(struct sql *sql, struct error *err)
 {
 	struct postgres *pg = postgres_of(sql);
-	if (PQputCopyEnd(pg->conn, NULL) != 1)
-		return fail_lost(pg, err);
-	return flush(pg, err) && collect(pg, NULL, NULL, err) != OUTCOME_FAILED;
+	return PQputCopyEnd(pg->conn, NULL) == 1 ? flush(pg, err) : fail_lost(pg, err);
+}
+
+bool postgres_await_results(struct sql *sql, struct error *err)
+{
+	return collect(postgres_of(sql), NULL, NULL, err) != OUTCOME_FAILED;
 }
 
 enum copy_read postgres_copy_read(struct sql *sql, struct slice *data, int timeout_ms, struct error *err)

@@ -23,10 +23,12 @@ int postgres_pid(struct sql *sql);
  * TO STDOUT, or a START_REPLICATION) has begun. Statements after it run when it ends.
  */
 bool postgres_copy_begin(struct sql *sql, struct slice text, struct error *err);
-/* Any number of bytes, cut anywhere. Waits only for room in the socket; a wrong row fails postgres_copy_end(). */
+/* Any number of bytes, cut anywhere. Waits only for room in the socket; a wrong row fails the results. */
 bool postgres_copy_send(struct sql *sql, struct slice data, struct error *err);
-/* Ends a COPY FROM STDIN, and waits until the next COPY of the same text has begun, or all of it has run. */
+/* Ends a COPY FROM STDIN. Nothing else may be sent before postgres_await_results(). */
 bool postgres_copy_end(struct sql *sql, struct error *err);
+/* Waits until the next COPY of the same text has begun, or all of it has run. */
+bool postgres_await_results(struct sql *sql, struct error *err);
 
 enum copy_read { COPY_FAILED, COPY_DATA, COPY_NOTHING, COPY_ENDED };
 

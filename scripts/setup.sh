@@ -4,9 +4,9 @@
 
 # shellcheck disable=SC2034
 {
-	BUILD_PACKAGES=(autoconf automake build-essential pkgconf tzdata libcurl4-openssl-dev libevent-dev libfyaml-dev
+	BUILD_PACKAGES=(autoconf automake build-essential pkgconf tzdata libcurl4-openssl-dev libdeflate-dev libevent-dev libfyaml-dev
 		libgmp-dev libhiredis-dev libmariadb-dev libpcre2-dev libpq-dev libsqlite3-dev libssl-dev libsystemd-dev
-		librdkafka-dev libutf8proc-dev libxxhash-dev libyajl-dev libzstd-dev uthash-dev zlib1g-dev)
+		librdkafka-dev libutf8proc-dev libxxhash-dev libyajl-dev libzstd-dev uthash-dev)
 	SERVER_PACKAGES=(mariadb-client mariadb-server-core postgresql python3-psycopg2 python3-pymysql python3-redis)
 	FUZZ_PACKAGES=(clang-14 libclang-rt-14-dev llvm-14)
 	# Debian's own, which sees the python3-* packages.

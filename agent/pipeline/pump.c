@@ -16,6 +16,7 @@ enum {
 	FIRST_GATHER_MS = 50,
 	SLOW_GATHER_MS = 2000,
 	SLOW_TARGET_FACTOR = 4,
+	SLOW_MARGIN_MS = 500,       /* a small group is slow for each byte on any target */
 	DEFERRED_BYTES = 512 << 20, /* bounds a target's transaction, and the disk that a sink takes for it */
 	DEFERRED_MS = 5000,
 	PIECES_PER_S = 10 /* under a rate limit */
@@ -223,7 +224,7 @@ static void judge_target(struct pump *pump)
 		double reading_ms =
 		    (double)pump->backlog_read_ms * (double)pump->written_bytes / (double)pump->backlog_read_bytes;
 		pump->target_is_slow =
-		    (double)(clock_ms() - pump->taken_ms) > SLOW_TARGET_FACTOR * reading_ms + GROUP_GAP_MS;
+		    (double)(clock_ms() - pump->taken_ms) > SLOW_TARGET_FACTOR * reading_ms + SLOW_MARGIN_MS;
 	}
 }
 

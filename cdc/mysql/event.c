@@ -1,6 +1,6 @@
 #include "cdc/mysql/event.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 enum { DOMAIN_STANDALONE = 1, DOMAIN_PREPARES_XA = 64, START_ALTER = 2, COMMIT_ALTER = 4, ROLLBACK_ALTER = 8 };
@@ -186,13 +186,11 @@ bool inflate_packed(struct buf *out, struct slice packed)
 	out->len = 0;
 	if (wire.bad || (head & 0xf0) != MARK || len > EVENT_MAX_BYTES || len > wire_left(&wire) * ZLIB_MAX_RATIO)
 		return false;
-	z_stream zlib = { .next_in = (Bytef *)wire.at,
-		.avail_in = (uInt)wire_left(&wire),
-		.next_out = (Bytef *)buf_reserve(out, len),
-		.avail_out = (uInt)len };
-	bool ok = inflateInit2(&zlib, head & NO_WRAPPER ? -MAX_WBITS : MAX_WBITS) == Z_OK &&
-	    inflate(&zlib, Z_FINISH) == Z_STREAM_END && zlib.avail_out == 0;
-	inflateEnd(&zlib);
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool ok = inflater != NULL &&
+	    (head & NO_WRAPPER ? libdeflate_deflate_decompress : libdeflate_zlib_decompress)(
+	        inflater, wire.at, wire_left(&wire), buf_reserve(out, len), len, NULL) == LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(inflater);
 	out->len = ok ? len : 0;
 	return ok;
 }

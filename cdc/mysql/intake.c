@@ -4,12 +4,13 @@
 #include "lib/mysql.h"
 #include "lib/task.h"
 
+#include <libdeflate.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { QUEUE_BYTES = 512 << 10, HUGE_EVENT_BYTES = 8 << 20, CHECKSUM_LEN = 4, CHECKSUM_CRC32 = 1 };
+enum { SIP_BYTES = 32 << 10, MOST_SIPS = 8 };
 enum { ERROR_NO_GRANT = 1227, ERROR_ACCESS_DENIED = 1045, ERROR_READING_LOG = 1236, ERROR_SAME_ID = 4052 };
 
 struct intake {
@@ -27,6 +28,7 @@ struct intake {
 	/* The loop's. */
 	struct buf draining;
 	size_t drained;
+	int sips; /* small trades of buffers, one after the other */
 	bool borrowing, bloated;
 
 	pthread_mutex_t lock; /* over what follows */
@@ -50,7 +52,7 @@ static bool strip_checksum(struct intake *intake, struct slice *event)
 	event->len -= CHECKSUM_LEN;
 	struct wire sum = wire_of((struct slice){ event->ptr + event->len, CHECKSUM_LEN });
 	return event->len >= EVENT_HEADER_LEN &&
-	    crc32_z(0, (const Bytef *)event->ptr, event->len) == wire_uint(&sum, CHECKSUM_LEN);
+	    libdeflate_crc32(0, event->ptr, event->len) == wire_uint(&sum, CHECKSUM_LEN);
 }
 
 static bool queue_event(void *arg, struct slice event)
@@ -161,11 +163,22 @@ static void refill(struct intake *intake, struct slice *large)
 	pthread_mutex_unlock(&intake->lock);
 }
 
+/* A reader at the thread's heels would fight it for the lock at every event, so it is made to pause. */
+static bool is_too_eager(struct intake *intake)
+{
+	bool sipped = intake->draining.len > 0 && intake->draining.len < SIP_BYTES;
+	intake->sips = sipped && intake->sips < MOST_SIPS ? intake->sips + 1 : 0;
+	return intake->sips == MOST_SIPS;
+}
+
 bool intake_next(struct intake *intake, struct slice *event)
 {
 	uint32_t len;
-	if (intake->drained == intake->draining.len)
+	if (intake->drained == intake->draining.len) {
+		if (is_too_eager(intake))
+			return false;
 		refill(intake, event);
+	}
 	if (intake->draining.len == 0) {
 		intake->bloated |= intake->borrowing && event->len > HUGE_EVENT_BYTES;
 		return intake->borrowing;

@@ -37,6 +37,8 @@ struct catalog {
 	char *snapshot;             /* of the last poll */
 	uint64_t inserted, flushed; /* the log's end, at the last poll */
 	int64_t polled_ms, cost_ms;
+	bool log_is_quiet; /* the stream waits for new log, and signals `stirred` when it comes */
+	struct condition stirred;
 
 	uint64_t list_stamp, rights_stamp, types_stamp, labels_stamp;
 	struct sql *sql;

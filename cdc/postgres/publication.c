@@ -2,7 +2,13 @@
 
 #include "lib/log.h"
 
-enum { TABLES_AT_ONCE = 100, QUICKEST_POLL_MS = 200, SLOWEST_POLL_MS = 5000, REST_PER_COST = 20 };
+enum {
+	TABLES_AT_ONCE = 100,
+	QUICKEST_POLL_MS = 200,
+	QUIET_POLL_MS = 2000,
+	SLOWEST_POLL_MS = 5000,
+	REST_PER_COST = 20
+};
 
 /* The lock that this takes stops no reader or writer. Autovacuum gives way to a wait of one second. */
 #define ALTER_PUBLICATION "SET LOCAL lock_timeout = 1500; ALTER PUBLICATION %s %s TABLE %s"
@@ -122,6 +128,7 @@ void publication_watch(struct catalog *catalog, struct error *err)
 		/* A change is told when the stream reaches the poll that saw it, which takes a flush. */
 		ok = drop_strays(catalog, err) &&
 		    (catalog->flushed >= catalog->changed_at || catalog_flush_log(catalog, &lsn, err)) &&
+		    (!catalog->log_is_quiet || condition_wait(&catalog->stirred, QUIET_POLL_MS, err)) &&
 		    task_sleep((int)rest, err) &&
 		    (clock_ms() - catalog->polled_ms < rest / 2 || catalog_poll(catalog, err));
 	}

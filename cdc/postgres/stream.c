@@ -7,6 +7,7 @@
 enum {
 	READ_MS = 1000,
 	GLANCE_MS = 100,        /* how often a waiting reader looks for a new poll */
+	QUIET_MS = 2000,        /* with no word of new log */
 	ADOPT_BYTES = 32 << 10, /* a message of this size joins the batch uncopied */
 	COMPUTE_PATIENCE_MS = 120000,
 };
@@ -26,7 +27,8 @@ struct pg_stream {
 	uint64_t reported;
 	uint64_t commit; /* of the last transaction begun */
 	int64_t time_ms;
-	bool inside; /* that transaction has not ended */
+	int64_t stirred_ms; /* when the source last had more log */
+	bool inside;        /* that transaction has not ended */
 };
 
 void hindsight_free(struct hindsight *hindsight)
@@ -96,14 +98,32 @@ static bool has_news(const struct pg_stream *stream, uint64_t until)
 	    (stream->position >= until || tracks->survey || (tracks->due != 0 && tracks->due <= stream->position));
 }
 
+/* DDL writes to the log, and the server tells a waiting reader of any new log. Until then a poll finds nothing. */
+static bool await_messages(struct pg_stream *stream, int *waited, struct error *err)
+{
+	struct transport *transport = &stream->transport;
+	uint64_t received = transport->received;
+	bool quiet = stream->watcher != NULL && clock_ms() - stream->stirred_ms > QUIET_MS;
+	if (stream->watcher != NULL)
+		stream->catalog->log_is_quiet = quiet;
+	*waited += quiet ? READ_MS : GLANCE_MS;
+	bool ok = transport_fill(transport, quiet ? READ_MS : GLANCE_MS, err);
+	stream->catalog->log_is_quiet &= !quiet;
+	if (transport->received != received || transport->queue.count > transport->head + 1) {
+		stream->stirred_ms = clock_ms();
+		condition_signal(&stream->catalog->stirred);
+	}
+	return ok;
+}
+
 static bool receive(struct pg_stream *stream, uint64_t until, struct error *err)
 {
 	struct transport *transport = &stream->transport;
 	size_t had = transport->queue.count - transport->head;
-	for (int waited = 0; waited < READ_MS; waited += GLANCE_MS) {
+	for (int waited = 0; waited < READ_MS;) {
 		tracks_compare(&stream->tracks);
 		bool hurry = has_news(stream, until);
-		if (!transport_fill(transport, hurry ? 0 : GLANCE_MS, err))
+		if (!(hurry ? transport_fill(transport, 0, err) : await_messages(stream, &waited, err)))
 			return false;
 		if (hurry || transport->whole > transport->head || transport_is_full(transport))
 			break;
@@ -403,6 +423,7 @@ struct stream *pg_stream_open(const struct stream_start *start, struct error *er
 		.position = start->from,
 		.reported = start->from,
 		.time_ms = start->from_ms,
+		.stirred_ms = clock_ms(),
 	};
 	if (!transport_start(&stream->transport, start->sql, start->slot, start->catalog->config->publication,
 	        start->from, err) ||

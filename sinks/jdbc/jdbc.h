@@ -191,8 +191,8 @@ struct jdbc_dest {
 	int64_t linked_at;
 	VEC(char *) after_commit;
 
-	struct jdbc_sink *copying; /* PostgreSQL: whose COPY is open */
-	bool copying_binary;
+	struct jdbc_sink *copying; /* PostgreSQL: whose COPY has yet to give its results */
+	enum { COPY_CLOSED, COPY_TEXT, COPY_BINARY } copy_form;
 	size_t max_packet; /* MySQL, as are the rest */
 	struct mysql_prepared prepared;
 	bool load_data, folds_names;

@@ -170,10 +170,9 @@ static bool insert_prepared(
 		return false;
 	while (step->count >= at_once) {
 		add_prepared_insert(dest, sink, step->kind, at_once);
-		for (; step->count >= at_once && dest->filling->arena.size < dest->parcel_bytes;
-		     step->count -= at_once)
-			for (size_t i = 0; i < at_once; i++)
-				add_parameters(dest, sink, *step->rows++);
+		while (step->count >= at_once && dest->filling->arena.size < dest->parcel_bytes)
+			for (size_t i = 0; i < at_once; i++, step_advance(step, sink->base.table))
+				add_parameters(dest, sink, *step->rows);
 		if (!wire_launch(dest, err))
 			return false;
 	}

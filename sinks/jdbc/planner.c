@@ -253,12 +253,22 @@ static int compare_entries(const void *left, const void *right, void *rules)
 	return plan_compare(rules, left, right);
 }
 
+static void prefetch_after(const struct plan *plan, const struct plan_entry *entry)
+{
+	size_t key = plan->rules->find.columns[0];
+	if (plan->entries.items + plan->entries.count - entry > 16) {
+		__builtin_prefetch(&entry[16].row[key]);
+		__builtin_prefetch(entry[8].row[key].ptr);
+	}
+}
+
 void plan_sort(struct plan *plan)
 {
 	bool sorted = true, only_inserts = true;
 	if (!plan->unsorted)
 		return;
 	VEC_FOREACH (entry, &plan->entries) {
+		prefetch_after(plan, entry);
 		entry->code = rank_of(plan->rules, entry->row);
 		sorted =
 		    sorted && (entry == plan->entries.items || plan_compare(plan->rules, entry - 1, entry) < 0);

@@ -37,6 +37,18 @@ struct plan_step {
 	size_t count;
 };
 
+/* Sorted rows lie all over their batches, so those that come next are fetched while this one is worked on. */
+static inline void step_advance(struct plan_step *step, const struct table *table)
+{
+	step->rows++;
+	if (step->kind == STEP_DELETE_BAG)
+		step->counts++;
+	if (--step->count > 8 && table->column_count > 0) {
+		__builtin_prefetch(step->rows[8]);
+		__builtin_prefetch(step->rows[4]->ptr);
+	}
+}
+
 typedef bool plan_emitter(void *arg, const struct plan_step *step, struct error *err);
 
 enum plan_part { PLAN_DELETES = 1, PLAN_WRITES = 2, PLAN_WHOLE = PLAN_DELETES | PLAN_WRITES };

@@ -49,6 +49,26 @@ static bool create_database(const struct place *place, struct error *err)
 	return ok;
 }
 
+/*
+ * Most of what scattered changes write to the WAL is whole pages, and to compress one costs less than to write it.
+ * That takes a superuser, and a server that has LZ4 and no choice of its own. An index on under 256 MB is built
+ * faster alone than by workers, which would only take the cores of the other loads.
+ */
+static bool tune_session(struct sql *sql, struct error *err)
+{
+	return sql_run(sql,
+	    SLICE(
+	        "SET lock_timeout = '60s'; SET jit = off; SET check_function_bodies = off;"
+	        "SELECT set_config(name, CASE WHEN floor IS NULL THEN 'lz4' ELSE greatest(setting::bigint, "
+	        "floor)::text END, false) "
+	        "FROM pg_settings JOIN (VALUES ('maintenance_work_mem', 131072), ('work_mem', 32768), "
+	        "('temp_buffers', 8192), "
+	        "('min_parallel_table_scan_size', 32768), ('wal_compression', NULL)) f (name, floor) USING (name) "
+	        "WHERE floor > 0 OR (source = 'default' AND 'lz4' = ANY (enumvals) AND "
+	        "current_setting('is_superuser')::bool)"),
+	    err);
+}
+
 static bool connect_to(struct jdbc_dest *dest, bool create, struct error *err)
 {
 	char state[6];
@@ -59,15 +79,7 @@ static bool connect_to(struct jdbc_dest *dest, bool create, struct error *err)
 		if (create_database(dest->place, err))
 			dest->sql = postgres_connect(&dest->place->address, err);
 	}
-	return dest->sql != NULL &&
-	    sql_run(dest->sql,
-	        SLICE("SET lock_timeout = '60s'; SET jit = off; SET check_function_bodies = off;"
-	              "SELECT set_config(name, greatest(setting::bigint, floor)::text, false) FROM pg_settings "
-	              "JOIN (VALUES "
-	              "('maintenance_work_mem', 131072), ('work_mem', 32768), ('temp_buffers', 8192)) f (name, "
-	              "floor) "
-	              "USING (name)"),
-	        err);
+	return dest->sql != NULL && tune_session(dest->sql, err);
 }
 
 /* Outside any transaction, so that other destinations neither wait for it nor lose it to a rollback. */

@@ -15,11 +15,13 @@ bool postgres_choose_binary(struct jdbc_dest *dest, struct jdbc_sink *sink, cons
 /* Frees `statements`, one of which is the COPY. */
 bool postgres_begin_copy(
     struct jdbc_dest *dest, struct jdbc_sink *sink, struct buf *statements, bool binary, struct error *err);
+/* Takes the rows off `step`. In binary, it stops at one that can only go as text. */
 bool postgres_copy_rows(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
-    const struct plan_step *step, struct error *err);
-/* All of that, straight into the table. */
-bool postgres_copy_in(
-    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
+    struct plan_step *step, struct error *err);
+/* Lets the server go on to what follows the COPY, without waiting for that. */
+bool postgres_end_copy(struct jdbc_dest *dest, struct error *err);
+/* A whole set, straight into the table. */
+bool postgres_copy_in(struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_step step, struct error *err);
 bool postgres_settle(struct jdbc_dest *dest, struct error *err);
 
 /* To another database of the server, for a place whose own does not exist. */

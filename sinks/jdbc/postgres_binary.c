@@ -173,10 +173,11 @@ void binary_add_length(struct buf *out, int32_t length)
 
 bool binary_add_field(struct buf *out, binary_encoder *encode, struct value value)
 {
-	binary_add_length(out, -1);
+	bool set = value.state == VALUE_SET, verbatim = encode == binary_verbatim;
+	binary_add_length(out, set ? (int32_t)value.len : -1);
+	if (!set || verbatim)
+		return !set || binary_verbatim(out, value_slice(value));
 	size_t start = out->len;
-	if (value.state != VALUE_SET)
-		return true;
 	bool ok = encode(out, value_slice(value));
 	uint32_t length = htobe32((uint32_t)(out->len - start));
 	memcpy(out->ptr + start - sizeof length, &length, sizeof length);

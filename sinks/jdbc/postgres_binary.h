@@ -1,6 +1,6 @@
 /*
  * postgres_binary: values in the binary form of COPY, which the server reads with a fifth to a third less work
- * than text. It covers everyday values of everyday types; for anything else, a set of rows goes as text.
+ * than text. It covers everyday values of everyday types; from any other on, a set of rows goes as text.
  */
 #pragma once
 

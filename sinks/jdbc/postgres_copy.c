@@ -42,35 +42,81 @@ static bool add_text_field(
 	return ok;
 }
 
-static bool add_binary_field(
-    struct jdbc_dest *dest, const struct jdbc_column *column, struct value value, struct error *err)
+static bool add_text_row(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
+    const struct plan_step *step, struct error *err)
 {
-	if (value.state != VALUE_SET || column->binary != binary_verbatim)
-		return binary_add_field(&dest->scratch, column->binary, value);
-	binary_add_length(&dest->scratch, (int32_t)value.len);
-	return add_in_pieces(dest, add_verbatim, value, err);
+	bool ok = true;
+	if (step->kind == STEP_DELETE_BAG)
+		buf_printf(&dest->scratch, "%u\t", *step->counts);
+	for (size_t i = 0; ok && i < columns->count; i++) {
+		size_t column = columns->columns[i];
+		ok = add_text_field(dest, &sink->columns[column],
+		    value_for_target(dest, sink, column, (*step->rows)[column]), i + 1 == columns->count, err);
+	}
+	if (columns->count == 0)
+		buf_char(&dest->scratch, '\n');
+	return ok;
+}
+
+static bool is_huge(const struct jdbc_column *column, struct value value)
+{
+	return value.len > COPY_CHUNK && value.state == VALUE_SET && column->binary == binary_verbatim;
+}
+
+enum fit { FITS, FITS_BUT_HUGE, DOES_NOT_FIT };
+
+/* Adds the row only if it FITS. */
+static enum fit add_binary_row(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns, const struct value *row)
+{
+	size_t start = dest->scratch.len;
+	enum fit fit = FITS;
+	binary_add_count(&dest->scratch, columns->count);
+	for (size_t i = 0; fit != DOES_NOT_FIT && i < columns->count; i++) {
+		size_t column = columns->columns[i];
+		struct value value = value_for_target(dest, sink, column, row[column]);
+		if (is_huge(&sink->columns[column], value))
+			fit = FITS_BUT_HUGE;
+		else if (!binary_add_field(&dest->scratch, sink->columns[column].binary, value))
+			fit = DOES_NOT_FIT;
+	}
+	if (fit != FITS)
+		dest->scratch.len = start;
+	return fit;
+}
+
+static bool add_huge_binary_row(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
+    const struct value *row, struct error *err)
+{
+	binary_add_count(&dest->scratch, columns->count);
+	for (size_t i = 0; i < columns->count; i++) {
+		const struct jdbc_column *column = &sink->columns[columns->columns[i]];
+		struct value value = value_for_target(dest, sink, columns->columns[i], row[columns->columns[i]]);
+		if (!is_huge(column, value)) {
+			binary_add_field(&dest->scratch, column->binary, value);
+			continue;
+		}
+		binary_add_length(&dest->scratch, (int32_t)value.len);
+		if (!add_in_pieces(dest, add_verbatim, value, err))
+			return false;
+	}
+	return true;
 }
 
 bool postgres_copy_rows(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
-    const struct plan_step *step, struct error *err)
+    struct plan_step *step, struct error *err)
 {
 	struct buf *out = &dest->scratch;
-	bool binary = dest->copying_binary, ok = true;
-	out->len = 0;
-	for (size_t row = 0; ok && row < step->count; row++) {
-		if (binary)
-			binary_add_count(out, columns->count);
-		else if (step->kind == STEP_DELETE_BAG)
-			buf_printf(out, "%u\t", step->counts[row]);
-		for (size_t i = 0; ok && i < columns->count; i++) {
-			const struct jdbc_column *column = &sink->columns[columns->columns[i]];
-			struct value value =
-			    value_for_target(dest, sink, columns->columns[i], step->rows[row][columns->columns[i]]);
-			ok = binary ? add_binary_field(dest, column, value, err)
-			            : add_text_field(dest, column, value, i + 1 == columns->count, err);
-		}
-		if (columns->count == 0)
-			buf_char(out, '\n');
+	bool ok = true;
+	for (out->len = 0; ok && step->count > 0; step_advance(step, sink->base.table)) {
+		enum fit fit =
+		    dest->copy_form == COPY_BINARY ? add_binary_row(dest, sink, columns, *step->rows) : FITS;
+		if (fit == DOES_NOT_FIT)
+			break;
+		if (fit == FITS_BUT_HUGE)
+			ok = add_huge_binary_row(dest, sink, columns, *step->rows, err);
+		else if (dest->copy_form == COPY_TEXT)
+			ok = add_text_row(dest, sink, columns, step, err);
 		ok = ok && (out->len < COPY_CHUNK || send_chunk(dest, err));
 	}
 	arena_free(&dest->filling->arena);
@@ -95,19 +141,6 @@ static bool learn_encoders(struct jdbc_dest *dest, struct jdbc_sink *sink, struc
 	return ok;
 }
 
-static bool column_fits_binary(
-    struct jdbc_dest *dest, struct jdbc_sink *sink, size_t index, const struct plan_step *step)
-{
-	const struct jdbc_column *column = &sink->columns[index];
-	bool fits = column->binary != NULL, takes_any = column->binary == binary_verbatim;
-	for (size_t row = 0; fits && !takes_any && row < step->count; row++) {
-		dest->scratch.len = 0;
-		fits = binary_add_field(
-		    &dest->scratch, column->binary, value_for_target(dest, sink, index, step->rows[row][index]));
-	}
-	return fits;
-}
-
 bool postgres_choose_binary(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
     const struct plan_step *step, bool *binary, struct error *err)
 {
@@ -118,15 +151,25 @@ bool postgres_choose_binary(struct jdbc_dest *dest, struct jdbc_sink *sink, cons
 	if (*binary && sink->encoders_for != sink->into && !learn_encoders(dest, sink, err))
 		return false;
 	for (size_t i = 0; *binary && i < columns->count; i++)
-		*binary = column_fits_binary(dest, sink, columns->columns[i], step);
+		*binary = sink->columns[columns->columns[i]].binary != NULL;
 	return true;
+}
+
+bool postgres_end_copy(struct jdbc_dest *dest, struct error *err)
+{
+	bool ended = dest->copy_form == COPY_CLOSED;
+	dest->copy_form = COPY_CLOSED;
+	return ended || postgres_copy_end(dest->sql, err) || wire_blame(dest, dest->copying, err);
 }
 
 bool postgres_settle(struct jdbc_dest *dest, struct error *err)
 {
 	struct jdbc_sink *sink = dest->copying;
+	bool ok = sink == NULL ||
+	    (postgres_end_copy(dest, err) &&
+	        (postgres_await_results(dest->sql, err) || wire_blame(dest, sink, err)));
 	dest->copying = NULL;
-	return sink == NULL || postgres_copy_end(dest->sql, err) || wire_blame(dest, sink, err);
+	return ok;
 }
 
 bool postgres_begin_copy(
@@ -138,26 +181,29 @@ bool postgres_begin_copy(
 	         (!binary || postgres_copy_send(dest->sql, SLICE(BINARY_COPY_HEADER), err))) ||
 	        wire_blame(dest, sink, err));
 	dest->copying = ok ? sink : NULL;
-	dest->copying_binary = binary;
+	dest->copy_form = binary ? COPY_BINARY : COPY_TEXT;
 	buf_free(statements);
 	return ok;
 }
 
-bool postgres_copy_in(
-    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
+static bool open_copy(struct jdbc_dest *dest, struct jdbc_sink *sink, bool binary, struct error *err)
 {
-	bool binary;
-	if (!postgres_choose_binary(dest, sink, &sink->written, step, &binary, err))
-		return false;
-	if (dest->copying != sink || dest->copying_binary != binary || dest->filling->text.len > 0) {
-		struct buf text = { 0 };
-		bool fresh = sink->loading && sink->fresh_in == dest && sink->fresh_serial == dest->serial &&
-		    dest->in_transaction;
-		buf_printf(
-		    &text, sink->written.count ? "COPY %s (%s)" : "COPY %s%s", sink->into, sink->written_names);
-		buf_printf(&text, " FROM STDIN (FORMAT %s%s)", binary ? "binary" : "text", fresh ? ", FREEZE" : "");
-		if (!postgres_begin_copy(dest, sink, &text, binary, err))
-			return false;
-	}
-	return postgres_copy_rows(dest, sink, &sink->written, step, err);
+	if (dest->copying == sink && dest->copy_form == (binary ? COPY_BINARY : COPY_TEXT) &&
+	    dest->filling->text.len == 0)
+		return true;
+	struct buf text = { 0 };
+	bool fresh =
+	    sink->loading && sink->fresh_in == dest && sink->fresh_serial == dest->serial && dest->in_transaction;
+	buf_printf(&text, sink->written.count ? "COPY %s (%s)" : "COPY %s%s", sink->into, sink->written_names);
+	buf_printf(&text, " FROM STDIN (FORMAT %s%s)", binary ? "binary" : "text", fresh ? ", FREEZE" : "");
+	return postgres_begin_copy(dest, sink, &text, binary, err);
+}
+
+bool postgres_copy_in(struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_step step, struct error *err)
+{
+	bool binary, ok = postgres_choose_binary(dest, sink, &sink->written, &step, &binary, err);
+	for (; ok && step.count > 0; binary = false)
+		ok = open_copy(dest, sink, binary, err) &&
+		    postgres_copy_rows(dest, sink, &sink->written, &step, err);
+	return ok;
 }

@@ -112,13 +112,11 @@ static void add_staged_statement(
 }
 
 /* The stage has no statistics. It is sorted by key, so given an index the best plan is always to walk it. */
-static bool apply_staged(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
-    const struct plan_step *step, struct error *err)
+static bool begin_staged(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
+    const struct plan_step *step, bool binary, struct error *err)
 {
 	struct buf text = { 0 };
-	bool bag = step->kind == STEP_DELETE_BAG, walks = sink->indexed && !bag, binary;
-	if (!postgres_choose_binary(dest, sink, columns, step, &binary, err))
-		return false;
+	bool bag = step->kind == STEP_DELETE_BAG, walks = sink->indexed && !bag;
 	buf_printf(&text, "CREATE TABLE " STAGE " AS SELECT %s", bag ? "0 AS st_agent_count, " : "");
 	add_names(&text, sink, columns, "");
 	buf_printf(&text, " FROM %s WITH NO DATA; COPY " STAGE " FROM STDIN (FORMAT %s);", sink->into,
@@ -127,8 +125,18 @@ static bool apply_staged(struct jdbc_dest *dest, struct jdbc_sink *sink, const s
 	add_staged_statement(&text, sink, columns, step);
 	buf_text(&text, walks ? "; RESET enable_hashjoin; RESET enable_mergejoin" : "");
 	buf_text(&text, "; DROP TABLE " STAGE);
-	return postgres_begin_copy(dest, sink, &text, binary, err) &&
-	    postgres_copy_rows(dest, sink, columns, step, err) && postgres_settle(dest, err);
+	return postgres_begin_copy(dest, sink, &text, binary, err);
+}
+
+static bool apply_staged(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *columns,
+    const struct plan_step *step, struct error *err)
+{
+	struct plan_step left = *step;
+	bool binary, ok = postgres_choose_binary(dest, sink, columns, step, &binary, err);
+	for (; ok && left.count > 0; binary = false)
+		ok = begin_staged(dest, sink, columns, &left, binary, err) &&
+		    postgres_copy_rows(dest, sink, columns, &left, err) && postgres_end_copy(dest, err);
+	return ok;
 }
 
 static bool is_small(const struct jdbc_sink *sink, const struct plan_step *step, size_t most_rows)
@@ -158,7 +166,7 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 	switch (step->kind) {
 	case STEP_INSERT:
 		if (sink->loading || sink->written.count == 0 || !is_small(sink, step, MOST_INSERT_LITERALS))
-			return postgres_copy_in(dest, sink, step, err);
+			return postgres_copy_in(dest, sink, *step, err);
 		break;
 	case STEP_UPDATE:
 		if (!is_small(sink, step, 2))
