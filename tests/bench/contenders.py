@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from distance import far_port
 from harness import DATABASE_ERRORS, PASSWORD, Agent, Lab, Server
 from harness.agent import PROGRAM
 from harness.servers import Mysql, Postgres
@@ -30,6 +31,10 @@ class Track:
     @property
     def postgres(self) -> bool:
         return self.source.engine == "postgres"
+
+    def port_across(self, server: Server) -> int:
+        """By which the other side of the link reaches this server."""
+        return far_port(server.port) if self.shape.distant else server.port
 
 
 def peak_mb(pid: int) -> float:
@@ -117,7 +122,9 @@ class StAgent(Contender):
 
     def __init__(self, track: Track, sink: str = "", transform: str = "") -> None:
         super().__init__(track)
-        sink = sink or jdbc_sink(self.server, self.database)
+        if not sink:
+            sink = jdbc_sink(self.server, self.database)
+            sink = sink.replace(f":{self.server.port}/", f":{track.port_across(self.server)}/")
         self.agent = Agent(track.folder / self.database, mirror_job(track, self.database, sink, transform))
         self.has_run = False
 
@@ -178,7 +185,8 @@ class Subscription(Contender):
         self.server.sql("ALTER SYSTEM SET wal_retrieve_retry_interval = '20ms'", "SELECT pg_reload_conf()")
 
     def copy(self) -> None:
-        address = f"host=127.0.0.1 port={self.track.source.port} dbname={SOURCE} user=cdc password={PASSWORD}"
+        port = self.track.port_across(self.track.source)
+        address = f"host=127.0.0.1 port={port} dbname={SOURCE} user=cdc password={PASSWORD}"
         self.sql(f"CREATE SUBSCRIPTION native CONNECTION '{address}' PUBLICATION native")
         self.subscribed = True
         self.poll("SELECT count(*) FROM pg_subscription_rel WHERE srsubstate NOT IN ('s', 'r')", lambda left: not left)
@@ -267,17 +275,19 @@ class DumpAndReplica(Contender):
 
     def copy(self) -> None:
         dump = client(self.track.source, "mysqldump", "--single-transaction", "--set-gtid-purged=OFF", SOURCE)
-        pipe(dump, client(self.server, "mysql", SOURCE))
+        across = ["--protocol=TCP", f"--port={self.track.port_across(self.server)}"] * self.track.shape.distant
+        pipe(dump, client(self.server, "mysql", *across, SOURCE))
         self.server.sql("RESET BINARY LOGS AND GTIDS", f"SET GLOBAL gtid_purged = '{self.executed()}'")
 
     def pause(self) -> None:
         self.server.sql("STOP REPLICA")
 
     def resume(self) -> None:
+        port = self.track.port_across(self.track.source)
         self.server.sql(
             "SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0",
             "SET GLOBAL replica_parallel_workers = 4",
-            f"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {self.track.source.port}, "
+            f"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {port}, "
             f"SOURCE_USER = 'cdc', SOURCE_PASSWORD = '{PASSWORD}', SOURCE_AUTO_POSITION = 1, GET_SOURCE_PUBLIC_KEY = 1",
             "START REPLICA",
         )

@@ -15,8 +15,9 @@ from harness import Lab
 from harness.kafka import Kafka
 from into_kafka import DebeziumIntoKafka, KafkaRace, StAgentIntoKafka
 from java_peers import Debezium, SeaTunnel
+from other_sinks import IntoClickhouse, IntoFiles, IntoSqlite, SinkRace
 from plugins import Plugins
-from race import Results, new_race, new_track
+from race import Result, Results, new_race, new_track
 from shapes import OLTP, PLAIN, WIDE, Shape
 
 TITLES = {"postgres": "PostgreSQL", "mysql": "MySQL", "sqlite": "SQLite"}
@@ -37,6 +38,11 @@ def heading(title: str, *columns: str) -> None:
     print(f"\n## {title}\n")
     row(*columns)
     row(*["---"] * len(columns))
+
+
+def beside_native(pairs: list[tuple[Result, Result]]) -> list[object]:
+    cells = [cell for ours, native in pairs for cell in (ours, native, f"{native.median / ours.median:.1f}x")]
+    return [*cells, f"{max(ours.peak_mb for ours, _ in pairs):.0f}"]
 
 
 class Bench:
@@ -104,10 +110,19 @@ class Bench:
         for engine in self.engines:
             for shape in (shape for shape in WIDE if self.options.shape in shape.name):
                 both = self.race(engine, engine, shape.scaled(self.options.scale), [NATIVE[engine]])
-                cells = [
-                    (ours, native, f"{native.median / ours.median:.1f}x") for ours, native in map(dict.values, both)
-                ]
-                row(TITLES[engine], shape.name, *cells[0], *cells[1], f"{max(cell[0].peak_mb for cell in cells):.0f}")
+                pairs = [(ours, native) for ours, native in map(dict.values, both)]
+                row(TITLES[engine], shape.name, *beside_native(pairs))
+
+    def sinks(self) -> None:
+        shape = OLTP.scaled(self.options.scale)
+        heading("Other sinks", "sink", "copy, s", "native, s", "ratio", "catch-up, s", "native, s", "ratio", "peak MB")
+        with (
+            new_track(self.lab, "postgres", "postgres", shape) as track,
+            new_race(track, [IntoSqlite, IntoClickhouse, IntoFiles, Subscription], SinkRace) as race,
+        ):
+            both = race.copies(self.options.repeats), race.catch_ups(self.options.repeats)
+        for kind in IntoSqlite, IntoClickhouse, IntoFiles:
+            row(kind.name, *beside_native([(results[kind.name], results[Subscription.name]) for results in both]))
 
     def latency(self) -> None:
         heading("Latency and rest", "engine", "contender", "median ms", "p99 ms", "idle MB", "idle % of a core")
@@ -180,7 +195,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["peers", "kafka", "shapes", "latency", "tables", "plugins", "rules"]
+    parts = ["peers", "kafka", "shapes", "sinks", "latency", "tables", "plugins", "rules"]
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument("--source", action="append", choices=list(NATIVE))

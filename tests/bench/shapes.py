@@ -15,6 +15,7 @@ class Shape:
     rows: int = 100_000  # In each table.
     transactions: int = 10_000  # On each table, in one backlog.
     indexes: tuple[str, ...] = ()
+    distant: bool = False  # The target is 20 ms from the source, and st-agent runs beside the source.
 
     def scaled(self, factor: float) -> "Shape":
         return replace(
@@ -175,4 +176,5 @@ WIDE = [
     ),
     replace(OLTP, name="1,000 small tables", tables=1_000, rows=100, transactions=10, indexes=()),
     replace(OLTP, name="one huge table", tables=1, rows=2_000_000, transactions=25_000),
+    replace(OLTP, name="a target 20 ms away", tables=2, distant=True),
 ]

@@ -1,5 +1,7 @@
-/* The Jdbc sink's planner, against a model of a target that enforces its keys after every row. */
-#include "sinks/jdbc/planner.h"
+/* The Jdbc sink's planner and backlog, against a model of a target that enforces its keys after every row. */
+#include "lib/encode.h"
+#include "lib/task.h"
+#include "sinks/jdbc/backlog.h"
 #include "tests/unit/unit.h"
 
 enum { ID, UNIQUE, BODY, COLUMNS, KEYS = 12, SEEDS = 4000, MOST_CHANGES = 40 };
@@ -14,6 +16,8 @@ struct trial {
 	struct arena arena;
 	struct plan_rules rules;
 	struct model source, target;
+	struct backlog *backlog; /* or NULL */
+	int held;
 };
 
 static int pick(struct trial *trial, int below)
@@ -30,8 +34,9 @@ static struct value number(struct trial *trial, int value)
 
 static int number_in(struct value value)
 {
-	assert_int_equal(value.state, VALUE_SET);
-	return (int)strtol(value.ptr, NULL, 10);
+	int64_t number = 0;
+	assert_true(value.state == VALUE_SET && parse_int(value_slice(value), &number));
+	return (int)number;
 }
 
 static struct value *image(struct trial *trial, int id, int unique, int body)
@@ -152,18 +157,38 @@ static struct change change_bag(struct trial *trial)
 	return change;
 }
 
+static void drain(struct trial *trial, struct plan *plan)
+{
+	struct error err;
+	assert_true(
+	    trial->backlog == NULL || backlog_drain(trial->backlog, &trial->rules, apply_step, trial, &err));
+	assert_true(plan_drain(plan, PLAN_WHOLE, apply_step, trial, &err));
+}
+
+static void put_off(struct trial *trial, struct plan *plan)
+{
+	struct error err;
+	plan_sort(plan);
+	if (trial->backlog == NULL || !backlog_suits(trial->backlog, plan))
+		drain(trial, plan);
+	else
+		trial->held += backlog_add(trial->backlog, plan, &err);
+}
+
 static void run_write(struct trial *trial)
 {
 	struct plan plan = { .rules = &trial->rules };
-	struct error err;
 	for (int left = pick(trial, MOST_CHANGES); left > 0; left--) {
 		struct change change = trial->rules.find.count ? change_keyed(trial) : change_bag(trial);
 		if (!plan_add(&plan, &change)) {
-			assert_true(plan_drain(&plan, apply_step, trial, &err));
+			drain(trial, &plan);
 			apply_alone(trial, &change);
+		} else if (trial->backlog != NULL && pick(trial, 4) == 0) {
+			put_off(trial, &plan);
 		}
 	}
-	assert_true(plan_drain(&plan, apply_step, trial, &err));
+	put_off(trial, &plan);
+	drain(trial, &plan);
 	for (int id = 0; id < KEYS; id++) {
 		assert_int_equal(trial->target.held[id], trial->source.held[id]);
 		if (trial->source.held[id]) {
@@ -183,33 +208,54 @@ static struct table *make_table(bool keyed)
 	return table;
 }
 
-static void run_trials(bool keyed)
+/* Returns how many plans went through the backlog. */
+static int run_trials(bool keyed, struct backlog *backlog)
 {
+	int held = 0;
 	static const bool in_unique[COLUMNS] = { [UNIQUE] = true };
 	struct table *table = make_table(keyed);
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
-		struct trial trial = { .random = seed };
+		struct trial trial = { .random = seed, .backlog = backlog };
 		trial.rules = (struct plan_rules){ .table = table,
 			.find = table->identity,
 			.in_unique = seed & 1 ? in_unique : NULL,
 			.unsure = seed & 2,
 			.can_upsert = seed & 4,
-			.can_update = seed & 8 };
+			.can_update = seed & 8,
+			.stretch = seed & 16 ? 3 : 0 };
 		for (int write = 0; write < 4; write++)
 			run_write(&trial);
+		held += trial.held;
 		arena_free(&trial.arena);
 	}
 	table_unref(table);
+	return held;
 }
 
 static void test_collapsed_changes_give_the_source_and_break_no_key(void **state UNUSED)
 {
-	run_trials(true);
+	run_trials(true, NULL);
 }
 
 static void test_a_bag_keeps_its_counts(void **state UNUSED)
 {
-	run_trials(false);
+	run_trials(false, NULL);
+}
+
+static void run_trials_with_backlog(void *held)
+{
+	struct backlog backlog = { 0 };
+	struct error err;
+	assert_true(scratch_open(&backlog.file, &err));
+	*(int *)held = run_trials(true, &backlog);
+	backlog_clear(&backlog);
+}
+
+static void test_plans_that_are_put_off_give_the_source_and_break_no_key(void **state UNUSED)
+{
+	int held = 0;
+	task_run_loop(run_trials_with_backlog, &held);
+	assert_true(held > SEEDS);
 }
 
 static bool count_rows(void *count, const struct plan_step *step, struct error *err UNUSED)
@@ -228,7 +274,7 @@ static void test_a_hot_row_is_written_once(void **state UNUSED)
 	for (int i = 0; i < 1000; i++)
 		assert_true(
 		    plan_add(&plan, &(struct change){ .kind = CHANGE_UPDATE, .after = image(&trial, 1, 1, i) }));
-	assert_true(plan_drain(&plan, count_rows, &written, &err));
+	assert_true(plan_drain(&plan, PLAN_WHOLE, count_rows, &written, &err));
 	assert_int_equal(written, 1);
 	arena_free(&trial.arena);
 	table_unref(table);
@@ -239,6 +285,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_collapsed_changes_give_the_source_and_break_no_key),
 		cmocka_unit_test(test_a_bag_keeps_its_counts),
+		cmocka_unit_test(test_plans_that_are_put_off_give_the_source_and_break_no_key),
 		cmocka_unit_test(test_a_hot_row_is_written_once),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

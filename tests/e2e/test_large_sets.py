@@ -1,0 +1,157 @@
+"""The ways that only large sets of rows take into a database: in bulk, and through a backlog on disk."""
+
+import contextlib
+import os
+
+import pytest
+from test_jdbc_sink import prepare_target
+
+EDGES = {
+    "tinyint": ["-128", "127"],
+    "bigint": ["-9223372036854775808", "9223372036854775807"],
+    "bigint unsigned": ["18446744073709551615", "0"],
+    "int(6) zerofill": ["42"],
+    "decimal(65,30)": ["-" + "9" * 35 + "." + "9" * 30, "0." + "0" * 29 + "1"],
+    "float": ["3.4028234e38", "1e-38", "16777217", "0.1"],
+    "double": ["1.7976931348623157e308", "5e-324", "-0.1", "1e-70"],
+    "date": ["'0000-00-00'", "'2031-02-31'", "'2031-00-07'", "'9999-12-31'", "'0001-01-01'"],
+    "datetime(6)": ["'0000-00-00 00:00:00'", "'2031-02-31 01:02:03.000004'", "'9999-12-31 23:59:59.999999'"],
+    "timestamp(3) NULL": ["'0000-00-00 00:00:00'", "'2038-01-19 03:14:07.999'"],
+    "time(6)": ["'-838:59:59'", "'-00:00:00.000001'", "'24:00:00'"],
+    "char(4)": ["''", "' é'", "'😀😀😀😀'"],
+    "varchar(9) CHARACTER SET utf8mb3": ["'✓  '", r"'a\0\\\n\t'", r"'\\N'", "'NULL'"],
+    "text CHARACTER SET ascii": ["'?'", "'''\"'"],
+}
+BYTES = {"binary(3)": ["x'00'", "x'ff0020'"], "blob": ["''", "x'5c4e00fffe'"]}
+CONVERTED = {"varchar(5) CHARACTER SET latin1": ["'é€'"], "year": ["0", "2155"], "set('é','b')": ["'é,b'", "''"]}
+
+
+def fill_with_edges(m, table, edges):
+    columns = ", ".join(f"`é{number}` {name}" for number, name in enumerate(edges))
+    rows = (
+        ", ".join([str(key), *([*values, "NULL"][key % (len(values) + 1)] for values in edges.values())])
+        for key in range(1, 1200)
+    )
+    m.source.sql(
+        "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00'",
+        f"CREATE TABLE {table} (id int PRIMARY KEY, {columns})",
+        f"INSERT INTO {table} VALUES ({'), ('.join(rows)})",
+    )
+
+
+@contextlib.contextmanager
+def setting(server, name, value):
+    ((before,),) = server.sql(f"SELECT @@{name}")
+    server.sql(f"SET GLOBAL {name} = {value}")
+    try:
+        yield
+    finally:
+        server.sql(f"SET GLOBAL {name} = {before}")
+
+
+def executions(server):
+    return int(server.sql("SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'")[0][1])
+
+
+@pytest.mark.parametrize("engine", ["mysql", "mariadb"])
+@pytest.mark.parametrize("local_infile", [0, 1])
+def test_values_at_the_edges_arrive_unchanged_in_bulk(mirror, engine, local_infile):
+    m = mirror(engine, engine)
+    tables = {"plain": EDGES, "raw": EDGES | BYTES, "converted": EDGES | CONVERTED}
+    for table, edges in tables.items():
+        fill_with_edges(m, table, edges)
+    before = executions(m.target_server)
+    with setting(m.target_server, "local_infile", local_infile):
+        m.sync()
+        m.source.sql(
+            *(f"UPDATE {t} SET id = id + 1200 ORDER BY id DESC LIMIT 300" for t in tables),
+            *(f"UPDATE {t} SET `é0` = 1" for t in tables),
+        )
+        m.sync()
+    assert executions(m.target_server) > before
+    assert [m.report(table)["copies"] for table in tables] == [1, 1, 1]
+
+
+def test_server_that_is_out_of_prepared_statements_gets_literals(mirror):
+    m = mirror("mariadb", "mariadb")
+    fill_with_edges(m, "t", EDGES | BYTES)
+    with setting(m.target_server, "max_prepared_stmt_count", 0):
+        m.sync()
+    assert "prepared statements are given up" in m.log
+
+
+@pytest.mark.parametrize("engine", ["mysql", "mariadb"])
+def test_refusal_of_a_prepared_set_names_its_cause(mirror, engine):
+    m = mirror("mariadb", engine)
+    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, b blob)", "INSERT INTO t VALUES (0, '')")
+    m.sync()
+    m.target_sql("INSERT INTO t VALUES (77, '')")
+    m.source.sql("INSERT INTO t SELECT seq, 'b' FROM seq_1_to_3000")
+    m.once(status=None)
+    assert "Duplicate entry '77'" in m.log
+
+
+@pytest.mark.parametrize("own_table", [True, False])
+def test_value_with_no_binary_form_sends_the_rest_of_its_set_as_text(mirror, own_table):
+    m = mirror("postgres", "postgres")
+    create = "CREATE TABLE t (id int PRIMARY KEY, body text, day date, n numeric)"
+    m.source.sql(
+        create,
+        "INSERT INTO t SELECT i, CASE WHEN i % 500 = 0 THEN repeat('x', 200000) END, "
+        "CASE i WHEN 1000 THEN 'infinity' ELSE date '2031-01-01' + i END, i FROM generate_series(1, 3000) i",
+    )
+    if not own_table:
+        prepare_target(m, create)
+    m.sync()
+    m.source.sql("UPDATE t SET n = CASE id WHEN 700 THEN 'NaN' ELSE n / 7 END")
+    m.sync()
+    assert m.report("t")["copies"] == 1
+
+
+def write_long_backlog(m):
+    """Rows of many columns weigh much in the agent's memory, so this fills its budget several times."""
+    numbers = "generate_series(1, 6000) g (seq)" if m.from_postgres else "seq_1_to_6000"
+    filler = ", ".join(f"c{number} int" for number in range(300))
+    m.source.sql(
+        f"CREATE TABLE numbered (id int PRIMARY KEY, n int, body text, {filler})",
+        f"CREATE TABLE named (id varchar(9) PRIMARY KEY, u int UNIQUE, {filler})",
+        "CREATE TABLE emptied (id int PRIMARY KEY, n int)",
+        *["ALTER TABLE numbered ALTER body SET STORAGE EXTERNAL"] * m.from_postgres,
+        f"INSERT INTO numbered (id, n, body) SELECT seq, 0, repeat('x', seq % 9 * 300) FROM {numbers}",
+        f"INSERT INTO named (id, u) SELECT concat('k', seq), seq FROM {numbers}",
+        f"INSERT INTO emptied SELECT seq, 0 FROM {numbers}",
+    )
+    m.sync()
+    m.source.sql(
+        "UPDATE emptied SET n = 1",
+        "UPDATE numbered SET n = id",
+        "UPDATE named SET u = -u",
+        "DELETE FROM numbered WHERE id % 5 = 0",
+        "UPDATE numbered SET id = -id, body = 'moved' WHERE id % 7 = 0",
+        "UPDATE named SET id = upper(id), u = 6001 + u",
+        "TRUNCATE emptied" if m.from_postgres else "DELETE FROM emptied",
+        f"INSERT INTO numbered (id, n) SELECT seq, 2 FROM {numbers} WHERE seq % 10 = 0",
+        "UPDATE numbered SET c9 = n + 1",
+        "DELETE FROM named WHERE u % 3 = 0",
+        "UPDATE named SET c9 = u",
+    )
+
+
+@pytest.mark.parametrize("source, target", [("mariadb", "mariadb"), ("postgres", "mysql")])
+def test_long_backlog_goes_through_a_file_that_leaves_no_trace(mirror, tmp_path, source, target):
+    m = mirror(source, target)
+    write_long_backlog(m)
+    (folder := tmp_path / "scratch").mkdir()
+    os.utime(folder, (0, 0))
+    m.env["TMPDIR"] = str(folder)
+    m.sync()
+    assert folder.stat().st_mtime > 0 and not list(folder.iterdir())
+    assert [m.report(table)["copies"] for table in ("numbered", "named", "emptied")] == [1, 1, 1]
+
+
+def test_long_backlog_needs_no_file(mirror, tmp_path):
+    m = mirror("mariadb", "mariadb")
+    write_long_backlog(m)
+    m.env["TMPDIR"] = str(tmp_path / "absent")
+    m.sync()
+    assert m.log.count("no room for a backlog") == 1
