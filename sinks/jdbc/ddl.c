@@ -43,14 +43,23 @@ void ddl_add_index(struct buf *out, const struct jdbc_sink *sink, const char *ta
 	buf_char(out, ';');
 }
 
-bool ddl_create(
-    struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table, bool with_key, bool again, struct error *err)
+static bool create(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table, bool with_key, bool drops, struct error *err)
 {
 	struct buf text = { 0 };
-	if (again)
+	if (drops)
 		buf_printf(&text, "DROP TABLE IF EXISTS %s;", table);
 	ddl_add_create(&text, sink, table, with_key);
 	return wire_define_all(dest, sink, &text, err);
+}
+
+/* Where DDL commits, even a DROP of nothing waits for the disk, and a failure spoils no transaction. */
+bool ddl_create(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table, bool with_key, bool again, struct error *err)
+{
+	bool drops_late = again && dest->dialect->ddl_commits;
+	return create(dest, sink, table, with_key, again && !drops_late, err) ||
+	    (drops_late && err->class == ERROR_TABLE && create(dest, sink, table, with_key, true, err));
 }
 
 static bool create_at_once(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table,

@@ -98,12 +98,14 @@ bool dml_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *tabl
 	return true;
 }
 
+/* Until MySQL has counted the rows of a table just loaded, it would scan them all for each list of keys. */
 static struct buf *begin_delete(struct jdbc_dest *dest, struct jdbc_sink *sink)
 {
 	struct buf *out = statement_begin(dest, sink);
-	buf_text(out, "DELETE FROM ");
+	bool hints = dest->sql->engine == ENGINE_MYSQL && dest->sql->version >= 80020;
+	buf_text(out, hints ? "DELETE /*+ INDEX(t) */ FROM " : "DELETE FROM ");
 	buf_text(out, sink->into);
-	buf_text(out, " WHERE ");
+	buf_text(out, hints ? " t WHERE " : " WHERE ");
 	return out;
 }
 

@@ -11,6 +11,8 @@ bool mysql_fits_index(const struct jdbc_sink *sink, const struct key *key, bool 
 bool mysql_read_real(enum form form, struct slice value, double *real);
 bool mysql_add_real(struct buf *out, enum form form, struct slice value);
 void mysql_add_literal(struct buf *out, enum form form, struct slice value);
+/* The empty member of an ENUM, which only a lax sql_mode takes. */
+bool mysql_is_lax_member(const struct jdbc_column *column, struct value value);
 void mysql_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, struct value value);
 bool mysql_send_parcel(struct jdbc_dest *dest, struct parcel *parcel, struct error *err);
 bool mysql_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);

@@ -49,18 +49,28 @@ static bool all_take_bytes(const struct jdbc_sink *sink)
 	return true;
 }
 
-/* LOAD DATA reads every field as text, which means something else to these. */
-static bool can_load(const struct jdbc_sink *sink, const struct plan_step *step)
+/* LOAD DATA and prepared statements take every value as a string, which means something else to these. */
+static bool needs_literals(const struct jdbc_sink *sink, const struct plan_step *step)
 {
 	for (size_t i = 0; i < sink->base.table->column_count; i++) {
 		const struct jdbc_column *column = &sink->columns[i];
-		if (column->form == FORM_BYTES || column->form == FORM_BITS || column->form == FORM_ENUM ||
-		    has_type(column, "year"))
-			return false;
-		for (size_t row = 0; (column->care & CARE_JSON_DECIMALS) && row < step->count; row++)
-			if (mysql_json_has_decimals(column, step->rows[row][i]))
-				return false;
+		bool by_value = column->form == FORM_ENUM || (column->care & CARE_JSON_DECIMALS);
+		if (!takes_bytes(column) && column->form != FORM_TEXT && column->form != FORM_ENUM)
+			return true;
+		for (size_t row = 0; by_value && row < step->count; row++)
+			if (mysql_json_has_decimals(column, step->rows[row][i]) ||
+			    mysql_is_lax_member(column, step->rows[row][i]))
+				return true;
 	}
+	return false;
+}
+
+/* A file has one character set, so bytes cannot go with text that is converted. */
+static bool fits_one_file(const struct jdbc_sink *sink)
+{
+	for (size_t i = 0; i < sink->base.table->column_count; i++)
+		if (sink->columns[i].form == FORM_BYTES)
+			return false;
 	return true;
 }
 
@@ -135,9 +145,19 @@ static size_t rows_at_once(const struct jdbc_dest *dest, const struct jdbc_sink 
 static void add_prepared_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, enum step_kind kind, size_t rows)
 {
 	struct buf *out = dml_begin_insert(dest, sink, sink->into);
-	for (size_t i = 0; i < rows * sink->written.count; i++)
-		buf_text(out, i == 0 ? "VALUES (?" : i % sink->written.count ? ",?" : "),(?");
-	buf_char(out, ')');
+	buf_text(out, "VALUES ");
+	size_t start = out->len;
+	for (size_t i = 0; i < sink->written.count; i++) {
+		buf_char(out, i ? ',' : '(');
+		buf_text(
+		    out, takes_bytes(&sink->columns[sink->written.columns[i]]) ? "?" : "CONVERT(? USING utf8mb4)");
+	}
+	buf_text(out, "),");
+	size_t len = out->len - start;
+	buf_reserve(out, rows * len);
+	while (--rows > 0)
+		buf_add(out, out->ptr + start, len);
+	out->len--;
 	if (kind == STEP_UPSERT)
 		dml_add_upsert(out, sink);
 }
@@ -201,11 +221,11 @@ bool mysql_send_bulk(struct jdbc_dest *dest, struct parcel *parcel, struct error
 /* Each run of a prepared statement is a round trip, which only a server nearby can afford. */
 bool mysql_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_step step, struct error *err)
 {
-	bool in_bulk = step.count > 1 && writes_own_table(sink);
+	bool in_bulk = step.count > 1 && writes_own_table(sink) && !needs_literals(sink, &step);
 	if (in_bulk && step.kind == STEP_INSERT && dest->load_data && step.count >= LEAST_LOADED_ROWS &&
-	    can_load(sink, &step))
+	    fits_one_file(sink))
 		return load_rows(dest, sink, &step, err);
-	bool prepares = in_bulk && !dest->distant && !dest->place->lacks_prepared && all_take_bytes(sink);
+	bool prepares = in_bulk && !dest->distant && !dest->place->lacks_prepared;
 	size_t at_once = prepares ? rows_at_once(dest, sink, &step) : 0;
 	return (at_once == 0 || insert_prepared(dest, sink, &step, at_once, err)) &&
 	    dml_insert(dest, sink, sink->into, &step, err);

@@ -52,7 +52,7 @@ void mysql_add_literal(struct buf *out, enum form form, struct slice value)
 	}
 }
 
-static bool is_lax_member(const struct jdbc_column *column, struct value value)
+bool mysql_is_lax_member(const struct jdbc_column *column, struct value value)
 {
 	if (column->form != FORM_ENUM || value.state != VALUE_SET || value.len > 0)
 		return false;
@@ -64,7 +64,7 @@ static bool is_lax_member(const struct jdbc_column *column, struct value value)
 
 void mysql_add_value(struct jdbc_dest *dest, const struct jdbc_column *column, struct value value)
 {
-	dest->lax |= is_lax_member(column, value);
+	dest->lax |= mysql_is_lax_member(column, value);
 	if (mysql_json_has_decimals(column, value))
 		mysql_add_json(&dest->filling->text, value_slice(value));
 	else
@@ -146,6 +146,37 @@ static bool stage_images(struct jdbc_dest *dest, struct jdbc_sink *sink, const c
 	return ok;
 }
 
+static bool is_listable(const struct jdbc_sink *sink, size_t column, const struct plan_step *step)
+{
+
+	bool listable =
+	    sink->columns[column].source->type.kind == TYPE_INTEGER && sink->columns[column].form == FORM_INTEGER;
+	for (size_t row = 0; listable && row < step->count; row++)
+		listable = step->rows[row][column].state == VALUE_SET;
+	return listable;
+}
+
+/* Lets an index, or else a cheap test, spare most rows their digest. */
+static void add_bag_filter(
+    struct buf *out, const struct jdbc_dest *dest, const struct jdbc_sink *sink, const struct plan_step *step)
+{
+	for (size_t i = 0; i < sink->written.count; i++) {
+		size_t column = sink->written.columns[i], start = out->len;
+		if (!is_listable(sink, column, step))
+			continue;
+		buf_printf(out, " AND t.%s IN ", sink->columns[column].quoted);
+		for (size_t row = 0; row < step->count; row++) {
+			buf_char(out, row ? ',' : '(');
+			mysql_add_literal(out, FORM_INTEGER, value_slice(step->rows[row][column]));
+		}
+		buf_char(out, ')');
+		if (out->len > dest->parcel_bytes) {
+			out->len = start;
+			return;
+		}
+	}
+}
+
 /* A row has no address to delete it by. So all that equal an image go, and those that were too many come back. */
 static bool delete_by_join(
     struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
@@ -157,7 +188,9 @@ static bool delete_by_join(
 	const char *into = sink->into, *columns = sink->written_names;
 	add_digest(&digest, sink);
 	add_names(&names, sink, &sink->written, "t.");
-	const char *image = buf_string(&digest);
+	const char *image = arena_strdup(&arena, buf_string(&digest));
+	add_bag_filter(&digest, dest, sink, step);
+	const char *match = buf_string(&digest);
 	bool ok = stage_images(dest, sink, stage, step, err) &&
 	    wire_run(dest, sink, err,
 	        "CREATE TEMPORARY TABLE %s (st_agent_image binary(32) PRIMARY KEY, st_agent_count bigint);"
@@ -167,8 +200,8 @@ static bool delete_by_join(
 	        "AS st_agent_surplus FROM %s t STRAIGHT_JOIN %s ON st_agent_image = %s) f WHERE st_agent_surplus;"
 	        "USE %s; DELETE t FROM %s t STRAIGHT_JOIN %s ON st_agent_image = %s;"
 	        "INSERT INTO %s (%s) SELECT * FROM %s; DROP TEMPORARY TABLE %s, %s",
-	        counts, counts, image, stage, stage, stage, columns, buf_string(&names), into, counts, image,
-	        sql_name(&arena, ENGINE_MYSQL, sink->space), into, counts, image, into, columns, stage, stage,
+	        counts, counts, image, stage, stage, stage, columns, buf_string(&names), into, counts, match,
+	        sql_name(&arena, ENGINE_MYSQL, sink->space), into, counts, match, into, columns, stage, stage,
 	        counts);
 	buf_free(&digest);
 	buf_free(&names);

@@ -159,6 +159,22 @@ static bool may_disturb(const struct plan_rules *rules, const struct change *cha
 	return false;
 }
 
+/* `row`, or a copy without the large values that the update left as they were. */
+static const struct value *without_unchanged(struct plan *plan, const struct value *row, const struct value *before)
+{
+	enum { LARGE_VALUE = 4096 };
+	size_t count = plan->rules->table->column_count;
+	struct value *lighter = NULL;
+	for (size_t i = 0; before != NULL && i < count; i++) {
+		if (row[i].state != VALUE_SET || row[i].len < LARGE_VALUE || key_has(&plan->rules->find, i) ||
+		    !value_equal(row[i], before[i]))
+			continue;
+		lighter = lighter ? lighter : arena_copy(&plan->arena, row, count * sizeof *row);
+		lighter[i] = (struct value){ .state = VALUE_ABSENT };
+	}
+	return lighter ? lighter : row;
+}
+
 /* A row that lacks values can only be updated where it is: it cannot be deleted and put in again. */
 static bool add_update(struct plan *plan, const struct change *change, bool unsure)
 {
@@ -166,6 +182,8 @@ static bool add_update(struct plan *plan, const struct change *change, bool unsu
 	const struct value *old = change_old_row(change);
 	const struct value *row = row_merged(rules->table, change->after, change->before, &plan->arena);
 	bool moves = !rows_agree(&rules->find, old, row), disturbs = may_disturb(rules, change);
+	if (!moves && !disturbs && !unsure)
+		row = without_unchanged(plan, row, change->before);
 	bool partial = !row_is_whole(row, rules->table->column_count);
 	if (partial) {
 		const struct plan_entry *known = find_entry(plan, old);

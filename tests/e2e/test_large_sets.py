@@ -23,7 +23,15 @@ EDGES = {
     "text CHARACTER SET ascii": ["'?'", "'''\"'"],
 }
 BYTES = {"binary(3)": ["x'00'", "x'ff0020'"], "blob": ["''", "x'5c4e00fffe'"]}
-CONVERTED = {"varchar(5) CHARACTER SET latin1": ["'é€'"], "year": ["0", "2155"], "set('é','b')": ["'é,b'", "''"]}
+CONVERTED = {
+    "varchar(5) CHARACTER SET latin1": ["'é€'"],
+    "text CHARACTER SET utf16": ["'😀a'"],
+    "set('é','b')": ["'é,b'", "''"],
+    "enum('2','1','é','')": ["'1'", "'2'", "'é'", "''"],
+    "json": ["""'{"é": [1, null]}'""", "'null'"],
+}
+LONG = {"json": ["json_array(repeat('é', 40000))", *["'1'"] * 50], "longtext CHARACTER SET latin1": ["'é'"]}
+LITERAL = {"year": ["0", "2155"], "bit(9)": ["b'100110001'"]}
 
 
 def fill_with_edges(m, table, edges):
@@ -57,9 +65,9 @@ def executions(server):
 @pytest.mark.parametrize("local_infile", [0, 1])
 def test_values_at_the_edges_arrive_unchanged_in_bulk(mirror, engine, local_infile):
     m = mirror(engine, engine)
-    tables = {"plain": EDGES, "raw": EDGES | BYTES, "converted": EDGES | CONVERTED}
+    tables = {"plain": {}, "raw": BYTES | CONVERTED, "converted": CONVERTED, "lengthy": LONG, "literal": LITERAL}
     for table, edges in tables.items():
-        fill_with_edges(m, table, edges)
+        fill_with_edges(m, table, EDGES | edges)
     before = executions(m.target_server)
     with setting(m.target_server, "local_infile", local_infile):
         m.sync()
@@ -69,7 +77,7 @@ def test_values_at_the_edges_arrive_unchanged_in_bulk(mirror, engine, local_infi
         )
         m.sync()
     assert executions(m.target_server) > before
-    assert [m.report(table)["copies"] for table in tables] == [1, 1, 1]
+    assert [m.report(table)["copies"] for table in tables] == [1] * len(tables)
 
 
 def test_server_that_is_out_of_prepared_statements_gets_literals(mirror):
@@ -104,6 +112,25 @@ def test_value_with_no_binary_form_sends_the_rest_of_its_set_as_text(mirror, own
         prepare_target(m, create)
     m.sync()
     m.source.sql("UPDATE t SET n = CASE id WHEN 700 THEN 'NaN' ELSE n / 7 END")
+    m.sync()
+    assert m.report("t")["copies"] == 1
+
+
+@pytest.mark.parametrize("target", ["postgres", "mariadb", "sqlite"])
+def test_large_values_outlast_updates_of_the_others(mirror, target):
+    m = mirror("mariadb", target)
+    m.source.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, n int, u int UNIQUE, a text, b blob)",
+        "INSERT INTO t SELECT seq, 0, seq, repeat(seq, 5000), repeat('b', 5000) FROM seq_1_to_400",
+    )
+    m.sync()
+    m.source.sql(
+        "UPDATE t SET n = 1",
+        "UPDATE t SET a = repeat('a', 6000) WHERE id % 2 = 0",
+        "UPDATE t SET u = -u WHERE id % 3 = 0",
+        "UPDATE t SET id = -id WHERE id % 5 = 0",
+        "UPDATE t SET n = 2 WHERE id % 7 = 0",
+    )
     m.sync()
     assert m.report("t")["copies"] == 1
 
