@@ -69,6 +69,12 @@ bool parse_int(struct slice text, int64_t *number)
 	int64_t sum = 0; /* kept negative, as INT64_MIN has no opposite */
 	if (i == text.len)
 		return false;
+	for (size_t safe = MIN(text.len, (size_t)18); i < safe; i++) { /* so many digits cannot overflow */
+		unsigned digit = (unsigned char)text.ptr[i] - '0';
+		if (digit > 9)
+			return false;
+		sum = sum * 10 - digit;
+	}
 	for (; i < text.len; i++) {
 		int digit = text.ptr[i] - '0';
 		if (digit < 0 || digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||

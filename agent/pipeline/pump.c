@@ -12,8 +12,9 @@ enum {
 	    6 << 20, /* a source without a log never waits, and small groups keep its rows in the cache */
 	WORK_BYTES_PER_CHANGE = 96, /* what routing and planning take beside the batch */
 	/* In a backlog, groups are taken no more often than this, since large ones cost less per row. */
-	GROUP_GAP_MS = 200,
-	FIRST_GATHER_MS = 50,
+	GROUP_GAP_MS = 40,
+	FIRST_GATHER_MS = 20,
+	NEXT_BATCH_MS = 200,
 	SLOW_GATHER_MS = 2000,
 	SLOW_TARGET_FACTOR = 4,
 	SLOW_MARGIN_MS = 500,       /* a small group is slow for each byte on any target */
@@ -275,7 +276,7 @@ static bool may_defer(const struct session *session, int64_t began_ms)
 static bool await_batch(struct session *session, struct error *err)
 {
 	struct pump *pump = &session->pump;
-	int64_t until = clock_ms() + GROUP_GAP_MS;
+	int64_t until = clock_ms() + NEXT_BATCH_MS;
 	for (int64_t left; pump->first == NULL && !pump->draining && (left = until - clock_ms()) > 0;)
 		if (!condition_wait(&session->changed, (int)left, err))
 			return false;

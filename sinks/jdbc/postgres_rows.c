@@ -161,6 +161,21 @@ static bool update(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct 
 	return ok;
 }
 
+/* A staged row is built twice, which for many columns costs more than to delete it and copy it in. */
+static bool is_better_replaced(const struct jdbc_sink *sink, const struct plan_step *step)
+{
+	enum { MANY_COLUMNS = 32 };
+	size_t columns = sink->base.table->column_count;
+	return columns >= MANY_COLUMNS && step->count > MOST_LITERALS && writes_own_table(sink) &&
+	    row_is_whole(step->rows[0], columns);
+}
+
+static bool replace(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
+{
+	return postgres_apply(dest, sink, &(struct plan_step){ STEP_DELETE, step->rows, NULL, step->count }, err) &&
+	    postgres_copy_in(dest, sink, *step, err);
+}
+
 bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
 {
 	switch (step->kind) {
@@ -169,6 +184,8 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 			return postgres_copy_in(dest, sink, *step, err);
 		break;
 	case STEP_UPDATE:
+		if (is_better_replaced(sink, step))
+			return replace(dest, sink, step, err);
 		if (!is_small(sink, step, 2))
 			return update(dest, sink, step, err);
 		break;
