@@ -53,9 +53,11 @@ struct destination {
 	/*
 	 * For a sink that works faster on several writes at once. If it sets `can_defer`, the agent may set
 	 * `defers` for a write that others will follow before the commit, and the sink may then put its work off.
-	 * The agent does so for a target that proves slow, and with `wants_deferral` for any backlog.
+	 * The target idles meanwhile, so the agent does that only if it proves slow, or a change is read in less
+	 * time than this.
 	 */
-	bool can_defer, wants_deferral, defers;
+	bool can_defer, defers;
+	int deferral_saves_ns; /* for each change, as far as the sink can tell */
 };
 
 enum reshape_kind {

@@ -171,16 +171,16 @@ bool desk_write(struct desk *desk, struct error *err)
 	return true;
 }
 
-bool desk_can_defer(const struct desk *desk, bool gladly)
+int desk_deferral_saving(const struct desk *desk)
 {
-	bool any = false;
+	int most = -1;
 	VEC_FOREACH (pen, &desk->pens) {
 		const struct destination *dest = (*pen)->dest;
 		if (dest != NULL && !dest->can_defer)
-			return false;
-		any |= dest != NULL && (!gladly || dest->wants_deferral);
+			return -1;
+		most = dest ? MAX(most, dest->deferral_saves_ns) : most;
 	}
-	return any;
+	return most;
 }
 
 bool desk_commit_outlet(

@@ -31,8 +31,8 @@ bool desk_blame(struct desk *desk, const struct destination *dest, const struct 
 /* Sends the batch's changes through the transforms. The batch must last until desk_write(). */
 bool desk_route(struct desk *desk, struct batch *batch, struct error *err);
 bool desk_write(struct desk *desk, struct error *err);
-/* Are there destinations, and can they all put writes off? With `gladly`, does one of them ask to? */
-bool desk_can_defer(const struct desk *desk, bool gladly);
+/* The most that deferring a change saves any destination, in nanoseconds; or -1 unless they can all defer. */
+int desk_deferral_saving(const struct desk *desk);
 bool desk_commit_outlet(
     struct desk *desk, const struct outlet *outlet, const struct mark *marks, size_t count, struct error *err);
 /* Commits whatever was written, with no marks. */

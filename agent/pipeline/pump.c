@@ -16,8 +16,7 @@ enum {
 	FIRST_GATHER_MS = 20,
 	NEXT_BATCH_MS = 200,
 	SLOW_GATHER_MS = 2000,
-	SLOW_TARGET_FACTOR = 4,
-	SLOW_MARGIN_MS = 500,       /* a small group is slow for each byte on any target */
+
 	DEFERRED_BYTES = 512 << 20, /* bounds a target's transaction, and the disk that a sink takes for it */
 	DEFERRED_MS = 5000,
 	PIECES_PER_S = 10 /* under a rate limit */
@@ -30,13 +29,10 @@ static size_t weight_of(const struct batch *batch)
 
 static bool target_is_slow(const struct session *session)
 {
-	return session->pump.target_is_slow || desk_can_defer(&session->desk, true);
+	return pace_target_is_slow(&session->pump.pace, desk_deferral_saving(&session->desk));
 }
 
-/*
- * Half the budget lets reading overlap with writing. A target that is far slower than the source is mostly
- * rewriting pages, once for each group, so it gains more from groups of twice the size.
- */
+/* Half the budget lets reading overlap with writing. */
 static size_t group_limit(const struct session *session)
 {
 	if (!flow_has_log(session->flow))
@@ -123,13 +119,11 @@ static bool read_batch(struct session *session, struct position *reached, struct
 		return false;
 	if (batch->end.text != NULL)
 		position_set(reached, &batch->end);
-	if (batch->behind || batch->open) {
-		pump->backlog_read_ms += clock_ms() - began;
-		pump->backlog_read_bytes += weight_of(batch);
-	}
 	pump->held = NULL;
 	pump->read_all = batch->last;
 	enqueue(session, batch);
+	if (batch->behind || batch->open)
+		pace_note_read(&pump->pace, batch, clock_ms() - began);
 	return true;
 }
 
@@ -214,21 +208,6 @@ static bool commit(struct session *session, enum commit_urge urge, struct error 
 	    session_isolate_culprit(session, err);
 }
 
-/* Compares the last group's time for each byte, commit included, with that of the reading. */
-static void judge_target(struct pump *pump)
-{
-	if (!pump->in_backlog) {
-		pump->target_is_slow = false;
-		pump->backlog_read_ms = 0;
-		pump->backlog_read_bytes = 0;
-	} else if (pump->backlog_read_bytes > 0) {
-		double reading_ms =
-		    (double)pump->backlog_read_ms * (double)pump->written_bytes / (double)pump->backlog_read_bytes;
-		pump->target_is_slow =
-		    (double)(clock_ms() - pump->taken_ms) > SLOW_TARGET_FACTOR * reading_ms + SLOW_MARGIN_MS;
-	}
-}
-
 static bool more_comes(const struct session *session)
 {
 	const struct pump *pump = &session->pump;
@@ -239,11 +218,11 @@ static bool more_comes(const struct session *session)
 static bool gather(struct session *session, struct error *err)
 {
 	struct pump *pump = &session->pump;
-	int64_t until = pump->in_backlog ? pump->taken_ms + GROUP_GAP_MS : clock_ms() + FIRST_GATHER_MS;
-	if (target_is_slow(session))
-		until = clock_ms() + SLOW_GATHER_MS;
-	for (int64_t left; (left = until - clock_ms()) > 0;) {
-		if (!more_comes(session) || queue_is_full(session))
+	int64_t began = clock_ms(),
+	        soon = pump->in_backlog ? pump->taken_ms + GROUP_GAP_MS : began + FIRST_GATHER_MS;
+	while (more_comes(session) && !queue_is_full(session)) {
+		int64_t left = (target_is_slow(session) ? began + SLOW_GATHER_MS : soon) - clock_ms();
+		if (left <= 0)
 			break;
 		if (!condition_wait(&session->changed, (int)left, err))
 			return false;
@@ -268,7 +247,7 @@ static bool rest(struct session *session, int64_t *burst_ms, struct error *err)
 static bool may_defer(const struct session *session, int64_t began_ms)
 {
 	const struct pump *pump = &session->pump;
-	return target_is_slow(session) && desk_can_defer(&session->desk, false) && more_comes(session) &&
+	return target_is_slow(session) && desk_deferral_saving(&session->desk) >= 0 && more_comes(session) &&
 	    queue_is_full(session) && pump->written_bytes + 2 * pump->queued_bytes <= DEFERRED_BYTES &&
 	    clock_ms() - began_ms < DEFERRED_MS;
 }
@@ -301,8 +280,12 @@ static bool write_groups(struct session *session, struct error *err)
 
 static bool write_changes(struct session *session, struct error *err)
 {
+	struct pump *pump = &session->pump;
 	bool ok = write_groups(session, err) && commit(session, COMMIT_DUE, err);
-	judge_target(&session->pump);
+	if (pump->in_backlog)
+		pace_note_written(&pump->pace, pump->written_bytes, clock_ms() - pump->taken_ms);
+	else
+		pump->pace = (struct pace){ 0 };
 	return ok;
 }
 

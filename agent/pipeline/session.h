@@ -10,6 +10,7 @@
 #pragma once
 
 #include "agent/pipeline/desk.h"
+#include "agent/pipeline/pace.h"
 
 struct pump {
 	struct stream *stream;
@@ -17,9 +18,7 @@ struct pump {
 	struct batch *first, *last;                        /* the queue */
 	struct batch *held;                                /* one that the reader has not queued yet */
 	size_t queued_bytes, writing_bytes, written_bytes; /* the last is of the groups that went as one */
-	size_t backlog_read_bytes;
-	int64_t backlog_read_ms;
-	bool target_is_slow;
+	struct pace pace;
 	int64_t taken_ms;  /* when the writer last took a group */
 	bool in_backlog;   /* and more was to come then */
 	bool read_open;    /* the last batch read broke off inside a transaction */

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 __asm__(".pushsection .rodata\n"
+        ".globl web_page\n"
+        ".hidden web_page\n"
         "web_page: .incbin \"" PAGE_FILE "\"\n"
         ".byte 0\n"
         ".popsection");

@@ -240,6 +240,8 @@ struct dialect {
 	size_t most_keys; /* in one WHERE */
 	size_t stretch;   /* as in `plan_rules`, for an engine whose every page of rows is costly to fetch */
 
+	int deferral_saves_ns; /* on scattered changes to tables larger than the cache, with the default settings */
+
 	/* Names. */
 	size_t name_bytes, name_characters;
 	bool (*can_spell)(const char *name, bool column);

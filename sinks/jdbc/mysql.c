@@ -390,6 +390,7 @@ const struct dialect mysql_dialect = {
 	.most_rows = 100000,
 	.most_keys = 900, /* MariaDB turns a list of a thousand into a subquery, and then scans the table */
 	.stretch = 4096,
+	.deferral_saves_ns = 20000,
 	.name_bytes = 147,
 	.name_characters = 64,
 	.can_spell = can_spell,

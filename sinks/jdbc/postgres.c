@@ -433,6 +433,7 @@ const struct dialect postgres_dialect = {
 	.keys_last = true,
 	.most_rows = 1000,
 	.most_keys = 500,
+	.deferral_saves_ns = 2000,
 	.name_bytes = 63,
 	.name_characters = 63,
 	.can_spell = can_spell,

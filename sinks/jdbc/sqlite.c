@@ -266,6 +266,7 @@ const struct dialect sqlite_dialect = {
 	.borrows = true,
 	.most_rows = 16, /* a statement has at most 32766 parameters, and a table 2000 columns */
 	.most_keys = 16,
+	.deferral_saves_ns = 3000,
 	.name_bytes = SIZE_MAX,
 	.name_characters = SIZE_MAX,
 	.can_spell = can_spell,

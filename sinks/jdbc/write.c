@@ -8,7 +8,7 @@
 
 #include <uthash.h>
 
-enum { FEW_CHANGES = 10000 }; /* too few to tell what a backlog would be like */
+enum { FEW_CHANGES = 1000 }; /* too few to tell what a backlog would be like */
 
 struct group {
 	struct jdbc_sink *sink;
@@ -268,7 +268,7 @@ bool jdbc_write(struct destination *base, const struct change *changes, size_t c
 	VEC_FREE(&writing.cascades);
 	VEC_FREE(&writing.awaiting);
 	ok = ok && (base->defers || write_backlog(writing.dest, err));
-	base->wants_deferral = writing.dest->dialect->stretch > 0 && (scattered || count < FEW_CHANGES);
+	base->deferral_saves_ns = scattered || count < FEW_CHANGES ? writing.dest->dialect->deferral_saves_ns : 0;
 	/* SQLite has one writer at a time, and a load must not keep the stream out. */
 	if (ok && count > 0 && only_shadows && writing.dest->dialect == &sqlite_dialect)
 		return wire_commit(writing.dest, err);
