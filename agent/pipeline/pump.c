@@ -13,7 +13,7 @@ enum {
 	WORK_BYTES_PER_CHANGE = 96, /* what routing and planning take beside the batch */
 	/* In a backlog, groups are taken no more often than this, since large ones cost less per row. */
 	GROUP_GAP_MS = 40,
-	FIRST_GATHER_MS = 20,
+	FIRST_GATHER_MS = 50,
 	NEXT_BATCH_MS = 200,
 	SLOW_GATHER_MS = 2000,
 

@@ -6,7 +6,7 @@
 
 #include "lib/encode.h"
 
-enum { MOST_INSERT_LITERALS = 16, MOST_LITERALS = 256, MOST_LITERAL_BYTES = 256 * 1024 };
+enum { MOST_INSERT_LITERALS = 16, MOST_LITERALS = 256, MOST_DISTANT_LITERALS = 4096 };
 
 #define STAGE "pg_temp.st_agent_stage"
 
@@ -139,12 +139,19 @@ static bool apply_staged(struct jdbc_dest *dest, struct jdbc_sink *sink, const s
 	return ok;
 }
 
-static bool is_small(const struct jdbc_sink *sink, const struct plan_step *step, size_t most_rows)
+/* A COPY takes two round trips of its own, in which a distant server could have parsed thousands of rows. */
+static size_t most_literals(const struct jdbc_dest *dest, size_t nearby)
+{
+	return dest->distant ? MOST_DISTANT_LITERALS : nearby;
+}
+
+static bool is_small(
+    const struct jdbc_dest *dest, const struct jdbc_sink *sink, const struct plan_step *step, size_t most_rows)
 {
 	size_t bytes = 0;
 	for (size_t row = 0; step->count <= most_rows && row < step->count; row++)
 		bytes += row_bytes(sink->base.table, step->rows[row]);
-	return step->count <= most_rows && bytes <= MOST_LITERAL_BYTES;
+	return step->count <= most_rows && bytes <= dest->parcel_bytes / 2;
 }
 
 static bool update(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
@@ -155,19 +162,20 @@ static bool update(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct 
 		    (step->rows[0][i].state != VALUE_ABSENT && key_has(&sink->written, i)))
 			columns.columns[columns.count++] = (uint16_t)i;
 	bool ok = columns.count == sink->rules.find.count ||
-	    (is_small(sink, step, MOST_LITERALS) ? update_from_literals : apply_staged)(
+	    (is_small(dest, sink, step, most_literals(dest, MOST_LITERALS)) ? update_from_literals : apply_staged)(
 	        dest, sink, &columns, step, err);
 	free(columns.columns);
 	return ok;
 }
 
 /* A staged row is built twice, which for many columns costs more than to delete it and copy it in. */
-static bool is_better_replaced(const struct jdbc_sink *sink, const struct plan_step *step)
+static bool is_better_replaced(
+    const struct jdbc_dest *dest, const struct jdbc_sink *sink, const struct plan_step *step)
 {
 	enum { MANY_COLUMNS = 32 };
 	size_t columns = sink->base.table->column_count;
-	return columns >= MANY_COLUMNS && step->count > MOST_LITERALS && writes_own_table(sink) &&
-	    row_is_whole(step->rows[0], columns);
+	return columns >= MANY_COLUMNS && step->count > most_literals(dest, MOST_LITERALS) &&
+	    writes_own_table(sink) && row_is_whole(step->rows[0], columns);
 }
 
 static bool replace(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
@@ -180,17 +188,18 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 {
 	switch (step->kind) {
 	case STEP_INSERT:
-		if (sink->loading || sink->written.count == 0 || !is_small(sink, step, MOST_INSERT_LITERALS))
+		if (sink->loading || sink->written.count == 0 ||
+		    !is_small(dest, sink, step, most_literals(dest, MOST_INSERT_LITERALS)))
 			return postgres_copy_in(dest, sink, *step, err);
 		break;
 	case STEP_UPDATE:
-		if (is_better_replaced(sink, step))
+		if (is_better_replaced(dest, sink, step))
 			return replace(dest, sink, step, err);
-		if (!is_small(sink, step, 2))
+		if (!is_small(dest, sink, step, 2))
 			return update(dest, sink, step, err);
 		break;
 	case STEP_UPSERT:
-		if (!is_small(sink, step, MOST_LITERALS))
+		if (!is_small(dest, sink, step, most_literals(dest, MOST_LITERALS)))
 			return apply_staged(dest, sink, &sink->written, step, err);
 		break;
 	case STEP_DELETE:
@@ -198,7 +207,8 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 		sink->saw_unsure |= sink->loading;
 		if (sink->loading)
 			return true;
-		if (step->count > (sink->rules.find.count == 1 ? 8 * MOST_LITERALS : MOST_LITERALS / 4))
+		if (step->count >
+		    most_literals(dest, sink->rules.find.count == 1 ? 8 * MOST_LITERALS : MOST_LITERALS / 4))
 			return apply_staged(dest, sink, &sink->rules.find, step, err);
 		break;
 	case STEP_DELETE_BAG: return apply_staged(dest, sink, &sink->written, step, err);

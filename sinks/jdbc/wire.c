@@ -10,23 +10,24 @@
 
 enum { PARCEL_BYTES = 512 << 10, DISTANT_PARCEL_BYTES = 4 << 20, COMPANY_BYTES = 32 << 10 };
 
-/* A busy server is late now and then, and a distant one every time. */
-static bool measure_distance(struct jdbc_dest *dest, struct error *err)
+/* A busy server is late now and then, and a distant one every time. To log in takes ten round trips or more. */
+static bool measure_distance(struct jdbc_dest *dest, int64_t login_ms, struct error *err)
 {
-	enum { DISTANT_MS = 3, TRIES = 3 };
-	dest->distant = !dest->dialect->borrows;
-	for (int i = 0; i < TRIES && dest->distant; i++) {
-		int64_t began = clock_ms();
-		if (!sql_run(dest->sql, SLICE("SELECT 1"), err))
-			return false;
-		dest->distant = clock_ms() - began >= DISTANT_MS;
-	}
-	return true;
+	enum { DISTANT_MS = 3 };
+	int64_t began = clock_ms();
+	if (dest->dialect->borrows || login_ms < 10 * DISTANT_MS)
+		return true;
+	bool ok = sql_run(dest->sql, SLICE("SELECT 1"), err);
+	int64_t trip_ms = clock_ms() - began;
+	dest->distant = trip_ms >= DISTANT_MS && login_ms >= 6 * trip_ms;
+	return ok;
 }
 
 bool wire_connect(struct jdbc_dest *dest, bool create, struct error *err)
 {
-	if (!dest->dialect->connect(dest, create, err) || (dest->sql != NULL && !measure_distance(dest, err)))
+	int64_t began = clock_ms();
+	if (!dest->dialect->connect(dest, create, err) ||
+	    (dest->sql != NULL && !measure_distance(dest, clock_ms() - began, err)))
 		return false;
 	dest->parcel_bytes = MIN(dest->distant ? DISTANT_PARCEL_BYTES : PARCEL_BYTES, dest->max_packet / 4);
 	return true;

@@ -176,5 +176,5 @@ WIDE = [
     ),
     replace(OLTP, name="1,000 small tables", tables=1_000, rows=100, transactions=10, indexes=()),
     replace(OLTP, name="one huge table", tables=1, rows=2_000_000, transactions=25_000),
-    replace(OLTP, name="a target 20 ms away", tables=2, distant=True),
+    replace(OLTP, name="a target 20 ms away", distant=True),
 ]
