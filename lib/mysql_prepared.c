@@ -39,9 +39,10 @@ static MYSQL_STMT *prepare(MYSQL *connection, struct mysql_prepared *prepared, c
 
 static void bind_value(MYSQL_BIND *bind, struct mysql_parameter value)
 {
-	bind->buffer_type = value.ptr == NULL ? MYSQL_TYPE_NULL
-	    : value.is_double                 ? MYSQL_TYPE_DOUBLE
-	                                      : MYSQL_TYPE_STRING;
+	static const enum enum_field_types types[] = { [PARAMETER_BYTES] = MYSQL_TYPE_STRING,
+		[PARAMETER_INT64] = MYSQL_TYPE_LONGLONG,
+		[PARAMETER_DOUBLE] = MYSQL_TYPE_DOUBLE };
+	bind->buffer_type = value.ptr ? types[value.kind] : MYSQL_TYPE_NULL;
 	bind->buffer = (void *)value.ptr;
 	bind->buffer_length = value.len;
 }

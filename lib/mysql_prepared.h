@@ -9,7 +9,7 @@
 struct mysql_parameter {
 	const void *ptr; /* NULL for SQL's NULL */
 	uint32_t len;
-	bool is_double; /* `ptr` is then of an aligned one */
+	enum { PARAMETER_BYTES, PARAMETER_INT64, PARAMETER_DOUBLE } kind; /* a number is aligned */
 };
 
 /* The last few statements of one connection. Zero is empty. */

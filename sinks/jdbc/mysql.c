@@ -49,6 +49,14 @@ static bool allow_wide_tables(struct jdbc_dest *dest, struct error *err)
 	return sql_runf(dest->sql, err, "SET innodb_strict_mode = 0") || err->class == ERROR_PERMANENT;
 }
 
+/* With the default of 1 MB, the sort for an index goes through many passes on the disk. */
+static bool widen_index_sorts(struct jdbc_dest *dest, struct error *err)
+{
+	return dest->sql->engine != ENGINE_MYSQL || dest->sql->version < 80027 ||
+	    sql_runf(dest->sql, err, "SET innodb_ddl_buffer_size = GREATEST(@@innodb_ddl_buffer_size, 67108864)") ||
+	    err->class == ERROR_PERMANENT;
+}
+
 /* The URL's database need not exist yet. */
 static bool connect_to(struct jdbc_dest *dest, bool create UNUSED, struct error *err)
 {
@@ -56,7 +64,7 @@ static bool connect_to(struct jdbc_dest *dest, bool create UNUSED, struct error 
 	const char *database = dest->place->url_database;
 	dest->sql = mysql_open_connection(&dest->place->address, err);
 	bool ok = dest->sql != NULL && read_limits(dest, &arena, err) && heed_cluster(dest, &arena, err) &&
-	    allow_wide_tables(dest, err) &&
+	    allow_wide_tables(dest, err) && widen_index_sorts(dest, err) &&
 	    (database == NULL || sql_runf(dest->sql, err, "USE %s", sql_name(&arena, ENGINE_MYSQL, database)) ||
 	        dest->sql->code == ER_BAD_DB);
 	arena_free(&arena);

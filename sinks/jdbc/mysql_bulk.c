@@ -166,11 +166,16 @@ static void add_prepared_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, 
 static struct mysql_parameter parameter_of(struct arena *arena, enum form form, struct value value)
 {
 	double real;
+	int64_t whole;
 	if (value.state != VALUE_SET)
 		return (struct mysql_parameter){ 0 };
 	if ((form == FORM_FLOAT || form == FORM_DOUBLE) && mysql_read_real(form, value_slice(value), &real))
-		return (struct mysql_parameter){ arena_copy(arena, &real, sizeof real), sizeof real, true };
-	return (struct mysql_parameter){ arena_copy(arena, value.ptr, value.len), value.len, false };
+		return (
+		    struct mysql_parameter){ arena_copy(arena, &real, sizeof real), sizeof real, PARAMETER_DOUBLE };
+	if (form == FORM_INTEGER && parse_int(value_slice(value), &whole))
+		return (struct mysql_parameter){ arena_copy(arena, &whole, sizeof whole), sizeof whole,
+			PARAMETER_INT64 };
+	return (struct mysql_parameter){ arena_copy(arena, value.ptr, value.len), value.len, PARAMETER_BYTES };
 }
 
 static void add_parameters(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct value *row)
