@@ -4,8 +4,9 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -165,6 +166,25 @@ class TransformingAgent(StAgent):
         super().__init__(track, transform=f'Sql {{ query = "{query}", table_match_regex = ".*t[0-9]+" }}')
 
 
+@contextmanager
+def local_infile(server: Server) -> Iterator[None]:
+    """MySQL has it off by default, and other servers have no such setting."""
+    allow = ["SET GLOBAL local_infile = {}"] * (server.engine == "mysql")
+    server.sql("SELECT 1", *(statement.format(1) for statement in allow))
+    yield
+    server.sql("SELECT 1", *(statement.format(0) for statement in allow))
+
+
+class LoadingAgent(StAgent):
+    """On a target that allows LOAD DATA LOCAL, as it does for the bare loads."""
+
+    name, database, follows = "st-agent, local_infile on", "by_loading", False
+
+    def copy(self) -> None:
+        with local_infile(self.server):
+            super().copy()
+
+
 class Subscription(Contender):
     name, database = "native subscription", "by_native"
     subscribed = False
@@ -248,11 +268,8 @@ class BarePipes(Contender):
             pipe(reader, client(self.server, "mysql", "--local-infile", "-e", ";".join(load), self.database))
 
     def copy(self) -> None:
-        allow = [] if self.track.postgres else ["SET GLOBAL local_infile = {}"]
-        self.server.sql("SELECT 1", *(statement.format(1) for statement in allow))
-        with ThreadPoolExecutor(2) as workers:
+        with local_infile(self.server), ThreadPoolExecutor(2) as workers:
             list(workers.map(self.copy_table, [*self.track.shape.names, "finish"]))
-        self.server.sql("SELECT 1", *(statement.format(0) for statement in allow))
 
 
 class DumpAndReplica(Contender):

@@ -10,7 +10,17 @@ from pathlib import Path
 
 import costs
 from chart import bar_chart
-from contenders import BarePipes, Contender, DumpAndReplica, Mydumper, StAgent, Subscription, Track, TransformingAgent
+from contenders import (
+    BarePipes,
+    Contender,
+    DumpAndReplica,
+    LoadingAgent,
+    Mydumper,
+    StAgent,
+    Subscription,
+    Track,
+    TransformingAgent,
+)
 from harness import Lab
 from harness.kafka import Kafka
 from into_kafka import DebeziumIntoKafka, KafkaRace, StAgentIntoKafka
@@ -24,7 +34,7 @@ TITLES = {"postgres": "PostgreSQL", "mysql": "MySQL", "sqlite": "SQLite"}
 NATIVE: dict[str, Callable[[Track], Contender]] = {"postgres": Subscription, "mysql": DumpAndReplica}
 PEERS: dict[tuple[str, str], list[Callable[[Track], Contender]]] = {
     ("postgres", "postgres"): [Subscription, BarePipes],
-    ("mysql", "mysql"): [DumpAndReplica, *([Mydumper] if shutil.which("mydumper") else []), BarePipes],
+    ("mysql", "mysql"): [DumpAndReplica, *([Mydumper] if shutil.which("mydumper") else []), BarePipes, LoadingAgent],
     ("mysql", "postgres"): [SeaTunnel, Debezium],
     ("postgres", "mysql"): [Debezium],
 }
