@@ -98,6 +98,24 @@ bool file_replace(const char *path, struct slice bytes, bool durable, struct err
 	return ok;
 }
 
+const char *file_temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+	return folder && folder[0] ? folder : "/var/tmp";
+}
+
+int file_temporary(struct error *err)
+{
+	char *path = xprintf("%s/st-agent-XXXXXX", file_temporary_folder());
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd >= 0)
+		unlink(path);
+	else
+		file_error(err, "make a temporary file in", file_temporary_folder());
+	free(path);
+	return fd;
+}
+
 bool folder_make(const char *path, struct error *err)
 {
 	if (mkdir(path, 0777) == 0 || errno == EEXIST)

@@ -11,6 +11,11 @@ bool file_read_text(const char *path, size_t limit, struct slice *text, struct a
 /* Replaces the file at once. If `durable`, the new one is on the disk when this returns. */
 bool file_replace(const char *path, struct slice bytes, bool durable, struct error *err);
 
+/* $TMPDIR, or /var/tmp. */
+const char *file_temporary_folder(void);
+/* Opens a file there that has no name, and so vanishes with its descriptor. -1 on failure. */
+int file_temporary(struct error *err);
+
 bool file_write_all(int fd, struct slice bytes, const char *path, struct error *err);
 /* Makes the folder, and those above it. */
 bool folder_make(const char *path, struct error *err);

@@ -273,9 +273,9 @@ static bool is_transient(unsigned code)
 		ER_TOO_MANY_USER_CONNECTIONS, ER_USER_LIMIT_REACHED, ER_LOCK_WAIT_TIMEOUT, ER_LOCK_DEADLOCK,
 		ER_OPTION_PREVENTS_STATEMENT, ER_QUERY_INTERRUPTED,
 		ER_UNKNOWN_COM_ERROR /* a Galera node that is not ready */, ER_READ_ONLY_MODE,
-		ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, 1927 /* killed */, 1969 /* statement timeout */,
-		3024 /* statement timeout */, 3032 /* offline mode */, 3169 /* killed */,
-		4031 /* idle too long */ };
+		ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, ER_NEED_REPREPARE, 1927 /* killed */,
+		1969 /* statement timeout */, 3024 /* statement timeout */, 3032 /* offline mode */,
+		3169 /* killed */, 4031 /* idle too long */ };
 	for (size_t i = 0; i < COUNT(codes); i++)
 		if (codes[i] == code)
 			return true;

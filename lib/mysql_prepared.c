@@ -3,12 +3,7 @@
 #include "lib/mysql.h"
 #include "lib/mysql_login.h"
 
-struct execution {
-	struct mysql_prepared *prepared;
-	const char *text;
-	const struct mysql_parameter *values;
-	size_t count;
-};
+enum { ERROR_UNKNOWN_COMMAND = 1047 };
 
 static void forget(struct prepared_statement *statement)
 {
@@ -18,23 +13,43 @@ static void forget(struct prepared_statement *statement)
 	*statement = (struct prepared_statement){ 0 };
 }
 
-/* Moves the statement to the front. One that is new takes the place of the one that was used longest ago. */
-static MYSQL_STMT *prepare(MYSQL *connection, struct mysql_prepared *prepared, const char *text)
+void *mysql_find_prepared(struct mysql_prepared *prepared, const char *text)
 {
 	struct prepared_statement *recent = prepared->recent;
-	size_t at = 0;
-	while (at + 1 < COUNT(prepared->recent) && !text_equal(recent[at].text, text))
-		at++;
-	struct prepared_statement found = recent[at];
-	memmove(recent + 1, recent, at * sizeof *recent);
-	recent[0] = found;
-	if (text_equal(found.text, text))
+	for (size_t at = 0; at < COUNT(prepared->recent); at++) {
+		struct prepared_statement found = recent[at];
+		if (!text_equal(found.text, text))
+			continue;
+		memmove(recent + 1, recent, at * sizeof *recent);
+		recent[0] = found;
 		return found.handle;
-	forget(recent);
-	recent->handle = mysql_stmt_init(connection);
-	prepared->refused = recent->handle == NULL || mysql_stmt_prepare(recent->handle, text, strlen(text)) != 0;
-	recent->text = prepared->refused ? NULL : xstrdup(text);
-	return prepared->refused ? NULL : recent->handle;
+	}
+	return NULL;
+}
+
+struct preparation {
+	struct prepared_statement *place;
+	const char *text;
+};
+
+static bool prepare(void *connection, void *arg)
+{
+	const struct preparation *preparation = arg;
+	forget(preparation->place);
+	MYSQL_STMT *handle = preparation->place->handle = mysql_stmt_init(connection);
+	return handle != NULL && mysql_stmt_prepare(handle, preparation->text, strlen(preparation->text)) == 0;
+}
+
+void *mysql_prepare(struct sql *sql, struct mysql_prepared *prepared, const char *text, struct error *err)
+{
+	struct preparation preparation = { &prepared->recent[COUNT(prepared->recent) - 1], text };
+	if (mysql_send_bytes(sql, err) && mysql_blocking(sql, prepare, &preparation, err)) {
+		preparation.place->text = xstrdup(text);
+		return mysql_find_prepared(prepared, text);
+	}
+	if (sql->code == ERROR_UNKNOWN_COMMAND) /* to a proxy */
+		err->class = ERROR_PERMANENT;
+	return NULL;
 }
 
 static void bind_value(MYSQL_BIND *bind, struct mysql_parameter value)
@@ -47,11 +62,17 @@ static void bind_value(MYSQL_BIND *bind, struct mysql_parameter value)
 	bind->buffer_length = value.len;
 }
 
-static bool execute(void *connection, void *arg)
+struct execution {
+	MYSQL_STMT *statement;
+	const struct mysql_parameter *values;
+	size_t count;
+};
+
+static bool execute(void *connection UNUSED, void *arg)
 {
 	const struct execution *execution = arg;
-	MYSQL_STMT *statement = prepare(connection, execution->prepared, execution->text);
-	size_t width = statement ? mysql_stmt_param_count(statement) : 0;
+	MYSQL_STMT *statement = execution->statement;
+	size_t width = mysql_stmt_param_count(statement);
 	MYSQL_BIND *binds = xcalloc(width, sizeof *binds);
 	bool ok = width > 0;
 	for (size_t done = 0; ok && done < execution->count; done += width) {
@@ -63,10 +84,10 @@ static bool execute(void *connection, void *arg)
 	return ok;
 }
 
-bool mysql_run_prepared(struct sql *sql, struct mysql_prepared *prepared, const char *statement,
-    const struct mysql_parameter *values, size_t count, struct error *err)
+bool mysql_run_prepared(
+    struct sql *sql, void *handle, const struct mysql_parameter *values, size_t count, struct error *err)
 {
-	struct execution execution = { prepared, statement, values, count };
+	struct execution execution = { handle, values, count };
 	return mysql_send_bytes(sql, err) && mysql_blocking(sql, execute, &execution, err);
 }
 

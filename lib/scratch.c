@@ -3,7 +3,6 @@
 #include "lib/file.h"
 #include "lib/task.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 enum { SPILL_BYTES = 512 << 10 };
@@ -25,25 +24,19 @@ static bool run(void (*blocking)(void *), struct call call)
 static void create(void *arg)
 {
 	struct call *call = arg;
-	const char *folder = getenv("TMPDIR");
-	char *path = xprintf("%s/st-agent-XXXXXX", folder != NULL && *folder ? folder : "/var/tmp");
-	call->file->fd = mkostemp(path, O_CLOEXEC);
-	call->ok = call->file->fd >= 0 || file_error(call->err, "create", path);
-	if (call->ok)
-		unlink(call->file->path = path);
-	else
-		free(path);
+	call->file->fd = file_temporary(call->err);
+	call->ok = call->file->open = call->file->fd >= 0;
 }
 
 bool scratch_open(struct scratch *file, struct error *err)
 {
-	return file->path != NULL || run(create, (struct call){ .file = file, .err = err });
+	return file->open || run(create, (struct call){ .file = file, .err = err });
 }
 
 static void write_tail(void *arg)
 {
 	struct call *call = arg;
-	call->ok = file_write_all(call->file->fd, buf_slice(&call->file->tail), call->file->path, call->err);
+	call->ok = file_write_all(call->file->fd, buf_slice(&call->file->tail), file_temporary_folder(), call->err);
 }
 
 bool scratch_spill(struct scratch *file, struct error *err)
@@ -61,7 +54,7 @@ static void read_range(void *arg)
 {
 	struct call *call = arg;
 	call->ok = pread(call->file->fd, call->into, call->len, (off_t)call->offset) == (ssize_t)call->len ||
-	    file_error(call->err, "read", call->file->path);
+	    file_error(call->err, "read a temporary file in", file_temporary_folder());
 }
 
 bool scratch_read(struct scratch *file, uint64_t offset, size_t len, struct buf *out, struct error *err)
@@ -85,9 +78,8 @@ static void close_file(void *arg)
 void scratch_close(struct scratch *file)
 {
 	struct error cancelled;
-	if (file->path != NULL)
+	if (file->open)
 		task_offload(close_file, NULL, file, &cancelled);
-	free(file->path);
 	buf_free(&file->tail);
 	*file = (struct scratch){ 0 };
 }

@@ -8,7 +8,7 @@
 #include "lib/error.h"
 
 struct scratch {
-	char *path; /* that it had, for messages */
+	bool open;
 	int fd;
 	uint64_t written;
 	struct buf tail; /* append here, and it follows what is written */

@@ -30,21 +30,14 @@ struct tally {
 	uint64_t *sums;
 	uint32_t *counts;
 	FILE *file;
-	char *path;
 };
 
 struct tally *tally_new(struct error *err)
 {
-	struct tally *tally = NEW(struct tally);
-	const char *folder = getenv("TMPDIR");
-	tally->path = xprintf("%s/st-agent-verify-XXXXXX", folder && folder[0] ? folder : "/var/tmp");
-	int fd = mkostemp(tally->path, O_CLOEXEC);
-	if (fd < 0) {
-		file_error(err, "create", tally->path);
-		tally_free(tally);
+	int fd = file_temporary(err);
+	if (fd < 0)
 		return NULL;
-	}
-	unlink(tally->path);
+	struct tally *tally = NEW(struct tally);
 	tally->file = fdopen(fd, "w+");
 	tally->sums = xcalloc(BUCKETS, sizeof *tally->sums);
 	tally->counts = xcalloc(BUCKETS, sizeof *tally->counts);
@@ -59,7 +52,6 @@ void tally_free(struct tally *tally)
 		fclose(tally->file);
 	free(tally->sums);
 	free(tally->counts);
-	free(tally->path);
 	free(tally);
 }
 
@@ -130,7 +122,7 @@ bool tally_report(
     struct tally *tally, void (*found)(void *arg, const struct discrepancy *), void *arg, struct error *err)
 {
 	if (fflush(tally->file) != 0 || ferror(tally->file))
-		return file_error(err, "write", tally->path);
+		return file_error(err, "write", file_temporary_folder());
 	for (size_t first = 0, end = 0; first < BUCKETS; first = end) {
 		struct candidates candidates = { 0 };
 		size_t rows = 0;
@@ -143,7 +135,7 @@ bool tally_report(
 		VEC_FREE(&candidates.all);
 		arena_free(&candidates.labels);
 		if (ferror(tally->file))
-			return file_error(err, "read", tally->path);
+			return file_error(err, "read", file_temporary_folder());
 	}
 	return true;
 }

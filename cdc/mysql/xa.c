@@ -4,7 +4,6 @@
 #include "lib/log.h"
 #include "lib/task.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 enum { MEMORY_BUDGET = 8 << 20, SPILL_BYTES = 256 << 10, PATIENCE_S = 60 };
@@ -26,20 +25,14 @@ struct file_job {
 	bool ok;
 };
 
-static const char *spill_folder(void)
-{
-	const char *folder = getenv("TMPDIR");
-	return folder && folder[0] ? folder : "/var/tmp";
-}
-
 static void write_chunk(void *arg)
 {
 	struct file_job *job = arg;
 	struct xa_group *group = job->group;
 	if (group->file < 0)
-		group->file = open(spill_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	job->ok = group->file >= 0 ? file_write_all(group->file, buf_slice(&group->chunk), spill_folder(), job->err)
-	                           : file_error(job->err, "make a temporary file in", spill_folder());
+		group->file = file_temporary(job->err);
+	job->ok = group->file >= 0 &&
+	    file_write_all(group->file, buf_slice(&group->chunk), file_temporary_folder(), job->err);
 }
 
 static void read_chunk(void *arg)
@@ -50,7 +43,7 @@ static void read_chunk(void *arg)
 	group->reading.len = 0;
 	job->ok =
 	    pread(group->file, buf_reserve(&group->reading, size), size, (off_t)group->offset) == (ssize_t)size ||
-	    file_error(job->err, "read a temporary file in", spill_folder());
+	    file_error(job->err, "read a temporary file in", file_temporary_folder());
 	group->reading.len = job->ok ? size : 0;
 	group->offset += size;
 }

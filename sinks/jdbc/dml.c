@@ -64,7 +64,7 @@ void dml_add_upsert(struct buf *out, const struct jdbc_sink *sink)
 	buf_text(out, set ? "" : "NOTHING");
 }
 
-struct buf *dml_begin_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table)
+static struct buf *begin_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table)
 {
 	struct buf *out = statement_begin(dest, sink);
 	const char *words[] = { "INSERT INTO ", table, " (", sink->written_names, ") ",
@@ -81,7 +81,7 @@ bool dml_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *tabl
 		/* A large row travels alone, so that it passes whenever the server would take it. */
 		if (row_bytes(sink->base.table, step->rows[done]) > dest->parcel_bytes && !wire_flush(dest, err))
 			return false;
-		struct buf *out = dml_begin_insert(dest, sink, table);
+		struct buf *out = begin_insert(dest, sink, table);
 		size_t end = MIN(step->count, done + dest->dialect->most_rows);
 		buf_text(out, "VALUES ");
 		do {
@@ -190,7 +190,7 @@ static bool upsert_row(struct jdbc_dest *dest, struct jdbc_sink *sink, const str
 		return false;
 	if (!row_is_whole(row, sink->base.table->column_count))
 		return true;
-	struct buf *out = dml_begin_insert(dest, sink, sink->into);
+	struct buf *out = begin_insert(dest, sink, sink->into);
 	buf_text(out, "SELECT ");
 	add_values(dest, sink, &sink->written, row);
 	buf_text(out, " FROM (SELECT 1 AS one) once WHERE NOT ");

@@ -34,8 +34,8 @@ struct place {
 	struct map prepared;        /* the shared targets that have had their save modes in this run */
 	struct jdbc_dest *reshaper; /* from its reshape to its commit; two sources may be making one target */
 	struct condition reshaped;
-	bool careful; /* a failure had no one culprit, so tables no longer share a round trip */
-	bool lacks_scratch, lacks_prepared; /* either has failed, and is no longer tried */
+	bool careful;       /* a failure had no one culprit, so tables no longer share a round trip */
+	bool lacks_scratch; /* a backlog could not be written, and none is tried again */
 };
 
 struct jdbc_proto {
@@ -152,10 +152,11 @@ struct binding {
 /* Statements that travel together. */
 struct parcel {
 	struct buf text;
-	struct jdbc_sink *sink;                 /* whose they are */
-	bool mixed;                             /* or else several tables' */
-	struct buf data;                        /* for MySQL's LOAD DATA */
-	VEC(struct mysql_parameter) parameters; /* or for its one prepared statement */
+	struct jdbc_sink *sink; /* whose they are */
+	bool mixed;             /* or else several tables' */
+	struct buf data;        /* for MySQL's LOAD DATA */
+	void *prepared;         /* or, with no text, its prepared statement and the values for that */
+	VEC(struct mysql_parameter) parameters;
 	VEC(size_t) ends; /* for SQLite: of each statement, and the values of their parameters */
 	VEC(struct binding) bindings;
 	struct arena arena; /* values that were converted */
@@ -195,7 +196,7 @@ struct jdbc_dest {
 	enum { COPY_CLOSED, COPY_TEXT, COPY_BINARY } copy_form;
 	size_t max_packet; /* MySQL, as are the rest */
 	struct mysql_prepared prepared;
-	bool load_data, folds_names;
+	bool load_data, lacks_prepared, folds_names;
 	bool lax; /* the open statement holds a value that only a lax sql_mode takes */
 };
 
@@ -432,8 +433,6 @@ void dml_add_match(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct 
 void dml_add_tuple(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct key *key, const struct value *row);
 /* What turns an INSERT into an upsert. */
 void dml_add_upsert(struct buf *out, const struct jdbc_sink *sink);
-/* Queues INSERT INTO table (columns), for the caller to go on with. */
-struct buf *dml_begin_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table);
 bool dml_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table, const struct plan_step *step,
     struct error *err);
 /* Any step but STEP_DELETE_BAG. */

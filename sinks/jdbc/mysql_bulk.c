@@ -142,10 +142,9 @@ static size_t rows_at_once(const struct jdbc_dest *dest, const struct jdbc_sink 
 	return 2 * rows <= step->count ? rows : 0;
 }
 
-static void add_prepared_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, enum step_kind kind, size_t rows)
+static void add_insert(struct buf *out, const struct jdbc_sink *sink, enum step_kind kind, size_t rows)
 {
-	struct buf *out = dml_begin_insert(dest, sink, sink->into);
-	buf_text(out, "VALUES ");
+	buf_printf(out, "INSERT INTO %s (%s) VALUES ", sink->into, sink->written_names);
 	size_t start = out->len;
 	for (size_t i = 0; i < sink->written.count; i++) {
 		buf_char(out, i ? ',' : '(');
@@ -188,39 +187,47 @@ static void add_parameters(struct jdbc_dest *dest, struct jdbc_sink *sink, const
 	}
 }
 
-static bool insert_prepared(
-    struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_step *step, size_t at_once, struct error *err)
+/* A server may be out of prepared statements, and a proxy may take none. Then `*handle` is NULL. */
+static bool prepare(struct jdbc_dest *dest, const char *text, void **handle, struct error *err)
 {
-	if (!clear_the_way(dest, err))
+	if ((*handle = mysql_find_prepared(&dest->prepared, text)) != NULL)
+		return true;
+	if (!wire_flush(dest, err))
 		return false;
-	while (step->count >= at_once) {
-		add_prepared_insert(dest, sink, step->kind, at_once);
-		while (step->count >= at_once && dest->filling->arena.size < dest->parcel_bytes)
-			for (size_t i = 0; i < at_once; i++, step_advance(step, sink->base.table))
-				add_parameters(dest, sink, *step->rows);
-		if (!wire_launch(dest, err))
-			return false;
-	}
+	if ((*handle = mysql_prepare(dest->sql, &dest->prepared, text, err)) != NULL ||
+	    err->class != ERROR_PERMANENT)
+		return *handle != NULL;
+	log_warning("prepared statements are given up reason=\"%s\"", err->message);
+	dest->lacks_prepared = true;
 	return true;
 }
 
-/* A server may be out of prepared statements, and a proxy may take none. Literals then do. */
-static bool send_prepared(struct jdbc_dest *dest, struct parcel *parcel, struct error *err)
+/* Leaves in `step` the rows that it did not take. */
+static bool insert_prepared(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_step *step, size_t at_once, struct error *err)
 {
-	if (mysql_run_prepared(dest->sql, &dest->prepared, buf_string(&parcel->text), parcel->parameters.items,
-	        parcel->parameters.count, err))
-		return true;
-	if (dest->prepared.refused && err->class == ERROR_PERMANENT) {
-		log_warning("prepared statements are given up reason=\"%s\"", err->message);
-		dest->place->lacks_prepared = true;
-		err->class = ERROR_AGAIN;
+	struct buf text = { 0 };
+	void *handle = NULL;
+	add_insert(&text, sink, step->kind, at_once);
+	bool ok = clear_the_way(dest, err) && prepare(dest, buf_string(&text), &handle, err);
+	buf_free(&text);
+	while (ok && handle != NULL && step->count >= at_once) {
+		statement_begin(dest, sink);
+		dest->filling->prepared = handle;
+		while (step->count >= at_once && dest->filling->arena.size < dest->parcel_bytes)
+			for (size_t i = 0; i < at_once; i++, step_advance(step, sink->base.table))
+				add_parameters(dest, sink, *step->rows);
+		ok = wire_launch(dest, err);
 	}
-	return false;
+	return ok;
 }
 
 bool mysql_send_bulk(struct jdbc_dest *dest, struct parcel *parcel, struct error *err)
 {
-	return (parcel->data.len > 0 ? send_load : send_prepared)(dest, parcel, err);
+	if (parcel->data.len > 0)
+		return send_load(dest, parcel, err);
+	return mysql_run_prepared(
+	    dest->sql, parcel->prepared, parcel->parameters.items, parcel->parameters.count, err);
 }
 
 /* Each run of a prepared statement is a round trip, which only a server nearby can afford. */
@@ -230,7 +237,7 @@ bool mysql_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_st
 	if (in_bulk && step.kind == STEP_INSERT && dest->load_data && step.count >= LEAST_LOADED_ROWS &&
 	    fits_one_file(sink))
 		return load_rows(dest, sink, &step, err);
-	bool prepares = in_bulk && !dest->distant && !dest->place->lacks_prepared;
+	bool prepares = in_bulk && !dest->distant && !dest->lacks_prepared;
 	size_t at_once = prepares ? rows_at_once(dest, sink, &step) : 0;
 	return (at_once == 0 || insert_prepared(dest, sink, &step, at_once, err)) &&
 	    dml_insert(dest, sink, sink->into, &step, err);

@@ -182,7 +182,7 @@ static bool add_update(struct plan *plan, const struct change *change, bool unsu
 	const struct value *old = change_old_row(change);
 	const struct value *row = row_merged(rules->table, change->after, change->before, &plan->arena);
 	bool moves = !rows_agree(&rules->find, old, row), disturbs = may_disturb(rules, change);
-	if (!moves && !disturbs && !unsure)
+	if (!moves && !disturbs && !unsure && rules->can_update)
 		row = without_unchanged(plan, row, change->before);
 	bool partial = !row_is_whole(row, rules->table->column_count);
 	if (partial) {

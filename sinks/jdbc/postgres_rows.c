@@ -178,8 +178,21 @@ static bool is_better_replaced(
 	    writes_own_table(sink) && row_is_whole(step->rows[0], columns);
 }
 
-static bool replace(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
+/* That would show if someone has given the table a column, a trigger or a foreign key since it was made. */
+static bool replace_if_unseen(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
 {
+	struct arena arena = { 0 };
+	struct buf text = { 0 };
+	struct sql_rows rows;
+	buf_printf(&text,
+	    "SELECT 1 FROM pg_class c WHERE oid = %s::regclass AND NOT relhastriggers AND %zu = "
+	    "(SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)",
+	    sql_literal(&arena, ENGINE_POSTGRES, sink->into), sink->written.count);
+	bool ok = wire_query(dest, sink, &text, &rows, &arena, err);
+	arena_free(&arena);
+	if (!ok || rows.count == 0)
+		return ok && update(dest, sink, step, err);
 	return postgres_apply(dest, sink, &(struct plan_step){ STEP_DELETE, step->rows, NULL, step->count }, err) &&
 	    postgres_copy_in(dest, sink, *step, err);
 }
@@ -194,7 +207,7 @@ bool postgres_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct
 		break;
 	case STEP_UPDATE:
 		if (is_better_replaced(dest, sink, step))
-			return replace(dest, sink, step, err);
+			return replace_if_unseen(dest, sink, step, err);
 		if (!is_small(dest, sink, step, 2))
 			return update(dest, sink, step, err);
 		break;

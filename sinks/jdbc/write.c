@@ -8,7 +8,10 @@
 
 #include <uthash.h>
 
-enum { FEW_CHANGES = 1000 }; /* too few to tell what a backlog would be like */
+enum {
+	FEW_CHANGES = 1000,          /* too few to tell what a backlog would be like */
+	LONGEST_BACKLOG = 400 << 20, /* also inside one transaction of the source, which no commit may cut */
+};
 
 struct group {
 	struct jdbc_sink *sink;
@@ -267,7 +270,8 @@ bool jdbc_write(struct destination *base, const struct change *changes, size_t c
 	}
 	VEC_FREE(&writing.cascades);
 	VEC_FREE(&writing.awaiting);
-	ok = ok && (base->defers || write_backlog(writing.dest, err));
+	bool has_room = scratch_size(&writing.dest->backlog.file) < LONGEST_BACKLOG;
+	ok = ok && ((base->defers && has_room) || write_backlog(writing.dest, err));
 	base->deferral_saves_ns = scattered || count < FEW_CHANGES ? writing.dest->dialect->deferral_saves_ns : 0;
 	/* SQLite has one writer at a time, and a load must not keep the stream out. */
 	if (ok && count > 0 && only_shadows && writing.dest->dialect == &sqlite_dialect)

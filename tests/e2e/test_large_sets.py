@@ -80,12 +80,19 @@ def test_values_at_the_edges_arrive_unchanged_in_bulk(mirror, engine, local_infi
     assert [m.report(table)["copies"] for table in tables] == [1] * len(tables)
 
 
-def test_server_that_is_out_of_prepared_statements_gets_literals(mirror):
+def test_server_that_is_out_of_prepared_statements_gets_literals(mirror, agent):
     m = mirror("mariadb", "mariadb")
     fill_with_edges(m, "t", EDGES | BYTES)
     with setting(m.target_server, "max_prepared_stmt_count", 0):
         m.sync()
-    assert "prepared statements are given up" in m.log
+        source = f"""Jdbc {{ url = "{m.source_server.url(m.name)}", user = cdc, password = ${{DB_PASSWORD}}
+          query = "SELECT seq AS id, CAST(seq AS BINARY) AS b FROM seq_1_to_5000" }}"""
+        sink = f"""Jdbc {{ url = "{m.target_server.url(m.target_name)}", user = mirror, password = ${{DB_PASSWORD}}
+          table = batch, primary_keys = [id] }}"""
+        batch = agent(f"env {{ job.mode = BATCH }}\nsource {{ {source} }}\nsink {{ {sink} }}")
+        batch.command("run")
+    assert all("prepared statements are given up" in job.log for job in (m, batch))
+    assert m.target_sql("SELECT count(*) FROM batch") == [(5000,)]
 
 
 @pytest.mark.parametrize("engine", ["mysql", "mariadb"])
@@ -133,6 +140,19 @@ def test_large_values_outlast_updates_of_the_others(mirror, target):
     )
     m.sync()
     assert m.report("t")["copies"] == 1
+
+
+def test_wide_rows_keep_what_only_the_target_has(mirror):
+    m = mirror("postgres", "postgres")
+    columns = ", ".join(f"c{number} int DEFAULT 0" for number in range(40))
+    m.source.sql(f"CREATE TABLE t (id int PRIMARY KEY, {columns})", "INSERT INTO t SELECT generate_series(1, 3000)")
+    m.sync()
+    m.source.sql("UPDATE t SET c1 = id")
+    m.sync()
+    m.target_sql("ALTER TABLE t ADD remark int", "UPDATE t SET remark = 1")
+    m.source.sql("UPDATE t SET c2 = 2")
+    m.once()
+    assert m.target_sql("SELECT sum(c2), sum(remark) FROM t") == [(6000, 3000)]
 
 
 def write_long_backlog(m):
