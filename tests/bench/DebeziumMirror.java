@@ -40,6 +40,7 @@ public class DebeziumMirror {
                 committer.markProcessed(events.get(events.size() - 1));
             committer.markBatchFinished();
         }).using((success, message, error) -> {
+            System.err.println(message);
             if (error != null)
                 error.printStackTrace();
             System.exit(1);

@@ -7,7 +7,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from contenders import SOURCE, Contender, jdbc_sink, mirror_job, peak_mb
+from contenders import PATIENCE, SOURCE, Contender, jdbc_sink, mirror_job, peak_mb
 from harness.debezium import DRIVERS, compile_java, debezium_jars, sink_settings, source_settings
 from harness.maven import fetch_jars
 
@@ -70,7 +70,9 @@ class Debezium(JavaPeer):
     name, database = "Debezium", "by_debezium"
 
     def source_settings(self) -> dict[str, object]:
-        return source_settings(self.track.source, SOURCE, self.database) | {"tombstones.on.delete": "false"}
+        # It may be paused in the middle of a flush.
+        patient = {"tombstones.on.delete": "false", "offset.flush.timeout.ms": 1000 * PATIENCE}
+        return source_settings(self.track.source, SOURCE, self.database) | patient
 
     def command(self, folder: Path) -> list[str]:
         for name, settings in ("source", self.source_settings()), ("sink", sink_settings(self.server, self.database)):
