@@ -2,8 +2,9 @@
 
 enum {
 	SLOW_FACTOR = 4,
-	SLOW_MARGIN_MS = 500, /* a small group is slow for each byte on any target */
-	USUAL_READ_NS = 5000, /* for each change, until it is measured */
+	SLOW_MARGIN_MS = 500,
+	LEAST_PROOF_BYTES = 16 << 20, /* a small group proves nothing: any target has its hitches */
+	USUAL_READ_NS = 5000,         /* for each change, until it is measured */
 };
 
 /* The first batch waits for the source to find its place. */
@@ -18,7 +19,7 @@ void pace_note_read(struct pace *pace, const struct batch *batch, int64_t ms)
 
 void pace_note_written(struct pace *pace, size_t bytes, int64_t ms)
 {
-	if (pace->bytes == 0)
+	if (pace->bytes == 0 || bytes < LEAST_PROOF_BYTES)
 		return;
 	double reading_ms = (double)pace->read_ms * (double)bytes / (double)pace->bytes;
 	pace->proved_slow = (double)ms > SLOW_FACTOR * reading_ms + SLOW_MARGIN_MS;
