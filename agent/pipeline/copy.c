@@ -164,6 +164,20 @@ static bool draft_table(
 	return true;
 }
 
+/* Unless an operator asks for the rows, a history that lacks none does not get them again. */
+static void spare_histories(struct copy *copy)
+{
+	MAP_FOREACH (it, &copy->draft.targets) {
+		struct target *drafted = it.value;
+		const struct target *live = map_get(&copy->session->mirror.targets, it.key);
+		if (live == NULL || !live->sink->proto->ops->keeps_history || map_count(&live->feeders) != 1 ||
+		    map_count(&drafted->feeders) != 1)
+			continue;
+		const struct feed *feed = map_visit(live->feeders.entries).value;
+		drafted->spared = feed->streaming && !feed->report->resync && drafted->joins == NULL;
+	}
+}
+
 static bool make_draft(struct copy *copy, struct error *err)
 {
 	struct map copied = { 0 };
@@ -175,6 +189,7 @@ static bool make_draft(struct copy *copy, struct error *err)
 		ok = ok && draft_table(copy, listed, &copied, err);
 	map_free(&copied, NULL);
 	mirror_settle(&copy->draft);
+	spare_histories(copy);
 	return ok && restore_new_outlets(copy->session, err);
 }
 
@@ -198,7 +213,8 @@ static void review(struct copy *copy, const struct tables *wanted, bool ok)
 		const struct feed *live = map_get(&session->mirror.feeds, report->path);
 		if (report->phase == PHASE_COPYING || report->phase == PHASE_CATCHING_UP)
 			report_phase(report, PHASE_WAITING);
-		if (live != NULL && live->streaming && !report->resync && (ok || report->phase == PHASE_WAITING))
+		if (live != NULL && live->streaming && !live->partial && !report->resync &&
+		    (ok || report->phase == PHASE_WAITING))
 			report_phase(report, PHASE_STREAMING);
 	}
 }

@@ -107,7 +107,7 @@ static bool route_change(
     struct desk *desk, struct feed *feed, const struct change *change, struct arena *arena, struct error *err)
 {
 	VEC_FOREACH (lane, &feed->lanes) {
-		bool passes = desk->mirror->is_draft || !lane->outlet->ahead;
+		bool passes = desk->mirror->is_draft ? !lane->target->spared : !lane->outlet->ahead;
 		if (passes && change->kind == CHANGE_TRUNCATE && !judge_truncate(desk, feed, lane, &passes, err))
 			return false;
 		if (passes && !(lane->steps.count ? transform : deliver)(desk, lane, change, arena, err))

@@ -121,12 +121,13 @@ static void adopt_target(struct copy *copy, struct target *drafted, bool replace
 {
 	struct mirror *mirror = &copy->session->mirror;
 	struct target *live = map_get(&mirror->targets, drafted->key);
-	bool loads = drafted->sink->proto->ops->load_begin != NULL;
+	bool loads = drafted->sink->proto->ops->load_begin != NULL && !drafted->spared;
 	map_remove(&copy->draft.targets, drafted->key);
 	if (live != NULL) {
 		transfer_feeders(mirror, live, drafted);
 		target_remove(mirror, live);
 		drafted->shared = live->shared;
+		drafted->outlives = drafted->spared && live->outlives;
 	}
 	if (live != NULL && loads && !replaces && drafted->joins == NULL) {
 		target_expect(mirror, live, RESHAPE_ASIDE);
@@ -138,6 +139,7 @@ static void adopt_target(struct copy *copy, struct target *drafted, bool replace
 	table_unref(drafted->joins);
 	drafted->joins = NULL;
 	drafted->load_flags = 0;
+	drafted->spared = false;
 	map_put(&mirror->targets, drafted->key, drafted);
 	mirror_dirty_target(mirror, drafted, DIRT_PLAIN);
 	if (loads)

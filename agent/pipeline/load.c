@@ -19,6 +19,8 @@ struct worker {
 
 static bool begin_target(struct desk *desk, struct target *target, struct error *err)
 {
+	if (target->spared)
+		return true;
 	struct destination *dest = desk_destination(desk, target->outlet, err);
 	if (dest == NULL)
 		return false;
@@ -35,6 +37,8 @@ static bool begin_target(struct desk *desk, struct target *target, struct error 
 
 bool load_end_target(struct desk *desk, struct target *target, struct error *err)
 {
+	if (target->spared)
+		return true;
 	struct destination *dest = desk_destination(desk, target->outlet, err);
 	if (dest == NULL)
 		return false;

@@ -45,6 +45,7 @@ struct target {
 	/* During a copy. */
 	unsigned load_flags;
 	size_t parts_left;
+	bool spared;         /* its history is whole and the stream keeps it so: the copy is for other targets */
 	struct table *joins; /* under LOAD_ADDS, the shape that the streaming target had at the start */
 };
 
@@ -63,6 +64,7 @@ struct feed {
 	struct table *table;
 	struct report *report;
 	bool streaming;  /* if not, its changes go nowhere, and its lanes only remember the targets that it owns */
+	bool partial;    /* it streams to the targets that it has, and waits for a copy to the rest */
 	uint64_t serial; /* higher in a feed that joined its mirror later */
 	uint64_t cascades_checked; /* the mirror's serial when no table below it was cut off */
 	VEC(struct lane) lanes;

@@ -202,14 +202,21 @@ static void judge_generations(struct restore *restore)
 	}
 }
 
-static bool owns_all_targets(const struct mirror *mirror, const struct feed *old, const struct feed *fresh)
+/*
+ * Keeps the lanes whose targets the marks give to the table, and tells whether it can stream on those. Some do for
+ * all only if one keeps history, since a copy would repeat its rows and skip its changes. So it is after a sink was
+ * added, or a crash between two outlets' commits of a copy.
+ */
+static bool keep_owned_lanes(const struct mirror *mirror, const struct feed *old, struct feed *fresh)
 {
-	VEC_FOREACH (lane, &fresh->lanes) {
-		const struct target *target = map_get(&mirror->targets, lane->key);
-		if (target == NULL || map_get(&target->feeders, old->table->path) != old)
-			return false;
+	for (size_t i = fresh->lanes.count; i-- > 0;) {
+		const struct target *target = map_get(&mirror->targets, fresh->lanes.items[i].key);
+		if (target == NULL || map_get(&target->feeders, old->table->path) != old) {
+			feed_drop_lane(fresh, i);
+			fresh->partial = true;
+		}
 	}
-	return fresh->lanes.count > 0;
+	return fresh->partial ? feed_keeps_history(fresh) : fresh->lanes.count > 0;
 }
 
 static void take_over_targets(struct restore *restore, struct feed *fresh)
@@ -229,6 +236,7 @@ static void take_over_targets(struct restore *restore, struct feed *fresh)
 /* Puts a streaming feed in the place of a passive one, if the job still sends its table where the marks say. */
 static bool revive(struct restore *restore, struct feed *old, struct error *err)
 {
+	static const char new_target[] = "the job sends it to a new target";
 	struct mirror *mirror = &restore->session->mirror;
 	struct feed *fresh =
 	    old->report->distrusted || old->report->resync ? NULL : feed_new(mirror, old->table, err);
@@ -237,8 +245,8 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 			return false;
 		report_blocked(old->report, err);
 	}
-	if (fresh == NULL || !owns_all_targets(mirror, old, fresh)) {
-		refuse_stream(old, old->report->resync ? "an operator asked" : "the job sends it to a new target");
+	if (fresh == NULL || !keep_owned_lanes(mirror, old, fresh)) {
+		refuse_stream(old, old->report->resync ? "an operator asked" : new_target);
 		mirror_dirty_feed(mirror, old, DIRT_PLAIN);
 		feed_free(fresh);
 		return true;
@@ -248,7 +256,10 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 	take_over_targets(restore, fresh);
 	feed_free(old);
 	mirror_insert(mirror, fresh, true);
-	report_phase(fresh->report, PHASE_STREAMING);
+	if (fresh->partial)
+		report_needs_copy(fresh->report, new_target);
+	else
+		report_phase(fresh->report, PHASE_STREAMING);
 	VEC_FOREACH (lane, &fresh->lanes)
 		if (same_lanes)
 			map_remove(&lane->outlet->dirty_feeds, fresh->table->path);

@@ -16,7 +16,7 @@ struct survey {
 static bool is_streaming(const struct session *session, const char *path)
 {
 	const struct feed *feed = map_get(&session->mirror.feeds, path);
-	return feed != NULL && feed->streaming;
+	return feed != NULL && feed->streaming && !feed->partial;
 }
 
 static void want(struct survey *survey, const char *path, const char *reason)

@@ -111,6 +111,22 @@ def test_kill_neither_repeats_nor_loses_a_row(mirror, source):
     assert sorted(int(n) for _, n in rows) == list(range(count))
 
 
+@pytest.mark.parametrize("source", ["postgres", "mariadb"])
+def test_copy_for_one_sink_leaves_the_history_of_another_whole(mirror, source):
+    m = mirror(source, "sqlite", source_options="plugin_output = rows")
+    old, new = (f"Csv {{ plugin_input = rows, path = {name}.csv }}" for name in ("old", "new"))
+    redirect(m, old)
+    m.source.sql("CREATE TABLE t (n int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    m.once()
+    m.source.sql("INSERT INTO t VALUES (2)", "DELETE FROM t WHERE n = 1")
+    redirect(m, f"{old}\n{new}")
+    m.once()
+    m.source.sql("INSERT INTO t VALUES (3)")
+    m.once()
+    assert (m.folder / "old.csv").read_text() == "+I,1\n+I,2\n-D,1\n+I,3\n"
+    assert (m.folder / "new.csv").read_text() == "+I,2\n+I,3\n"
+
+
 def test_history_keeps_its_columns_across_a_restart_and_needs_whole_rows(mirror):
     m = mirror("postgres", "sqlite", transform="RowKindExtractor {}")
     redirect(m, "Csv { path = history.csv }")
