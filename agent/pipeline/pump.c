@@ -18,6 +18,7 @@ enum {
 	SLOW_GATHER_MS = 2000,
 
 	DEFERRED_BYTES = 512 << 20, /* bounds a target's transaction, and the disk that a sink takes for it */
+	DEFERRED_GROUP_BYTES = 12 << 20,
 	DEFERRED_MS = 5000,
 	PIECES_PER_S = 10 /* under a rate limit */
 };
@@ -32,12 +33,14 @@ static bool target_is_slow(const struct session *session)
 	return pace_target_is_slow(&session->pump.pace, desk_deferral_saving(&session->desk));
 }
 
-/* Half the budget lets reading overlap with writing. */
+/* Half the budget lets reading overlap with writing. Groups that a sink puts off need only be worth a run. */
 static size_t group_limit(const struct session *session)
 {
 	if (!flow_has_log(session->flow))
 		return LOGLESS_BYTES;
-	return target_is_slow(session) ? BUDGET_BYTES : BUDGET_BYTES / 2;
+	if (session->pump.pace.proved_slow)
+		return BUDGET_BYTES;
+	return target_is_slow(session) ? DEFERRED_GROUP_BYTES : BUDGET_BYTES / 2;
 }
 
 static bool queue_is_full(const struct session *session)

@@ -2,7 +2,7 @@
 
 #include <uthash.h>
 
-enum { LARGEST_ROW = 32 << 10, READ_BYTES = 256 << 10, PIECE_BYTES = 4 << 20 };
+enum { LARGEST_ROW = 32 << 10, WINDOWS_BYTES = 2 << 20, LEAST_WINDOW = 32 << 10, PIECE_BYTES = 4 << 20 };
 enum { LENGTH_NULL = UINT16_MAX, LENGTH_ABSENT = UINT16_MAX - 1 };
 
 /* A run is a series of | struct record | a length:2 for each column | their bytes |, in the order of their keys. */
@@ -112,15 +112,16 @@ struct cursor {
 
 struct merge {
 	struct scratch *file;
-	struct plan plan; /* the piece that is being gathered */
-	VEC(struct cursor) cursors;
+	size_t window_bytes;
+	struct plan plan;          /* the piece that is being gathered */
+	VEC(struct cursor *) heap; /* of those that have a head, with the next to take on top */
 };
 
 /* Has the window `len` bytes from the head on, or all that are left of the run. */
 static bool slide(struct merge *merge, struct cursor *cursor, size_t len, struct error *err)
 {
 	size_t kept = cursor->window.len - cursor->at;
-	size_t more = MIN(cursor->unread.end - cursor->unread.start, MAX(len, (size_t)READ_BYTES));
+	size_t more = MIN(cursor->unread.end - cursor->unread.start, MAX(len, merge->window_bytes));
 	if (kept >= len || more == 0)
 		return true;
 	if (kept > 0)
@@ -147,15 +148,24 @@ static bool advance(struct merge *merge, struct cursor *cursor, struct error *er
 	return true;
 }
 
-/* The one with the least key, and of those the oldest. There are few runs, so a heap would gain nothing. */
-static struct cursor *least_cursor(struct merge *merge)
+/* Of equal keys the oldest goes first, and the cursors lie in the order of their age. */
+static bool goes_first(const struct merge *merge, const struct cursor *a, const struct cursor *b)
 {
-	struct cursor *least = NULL;
-	VEC_FOREACH (cursor, &merge->cursors)
-		if (cursor->head.size > 0 &&
-		    (least == NULL || plan_compare(merge->plan.rules, &cursor->head.entry, &least->head.entry) < 0))
-			least = cursor;
-	return least;
+	int order = plan_compare(merge->plan.rules, &a->head.entry, &b->head.entry);
+	return order != 0 ? order < 0 : a < b;
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+	struct cursor **heap = merge->heap.items;
+	for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
+		child += child + 1 < merge->heap.count && goes_first(merge, heap[child + 1], heap[child]);
+		if (goes_first(merge, heap[at], heap[child]))
+			return;
+		struct cursor *sunk = heap[at];
+		heap[at] = heap[child];
+		heap[child] = sunk;
+	}
 }
 
 static void take_head(struct plan *plan, const struct cursor *cursor)
@@ -174,29 +184,46 @@ static bool piece_ends_before(const struct plan *plan, const struct plan_entry *
 	    plan_compare(plan->rules, &plan->entries.items[plan->entries.count - 1], next) != 0;
 }
 
+static bool merge_heap(struct merge *merge, enum plan_part part, plan_emitter *emit, void *arg, struct error *err)
+{
+	for (size_t at = merge->heap.count / 2; at-- > 0;)
+		sift_down(merge, at);
+	while (merge->heap.count > 0) {
+		struct cursor *cursor = merge->heap.items[0];
+		if (piece_ends_before(&merge->plan, &cursor->head.entry) &&
+		    !plan_drain(&merge->plan, part, emit, arg, err))
+			return false;
+		take_head(&merge->plan, cursor);
+		if (!advance(merge, cursor, err))
+			return false;
+		if (cursor->head.size == 0)
+			merge->heap.items[0] = merge->heap.items[--merge->heap.count];
+		sift_down(merge, 0);
+	}
+	return plan_drain(&merge->plan, part, emit, arg, err);
+}
+
 static bool merge_runs(struct scratch *file, const struct held_table *table, enum plan_part part,
     plan_emitter *emit, void *arg, struct error *err)
 {
 	struct merge merge = { .file = file, .plan.rules = table->rules };
+	merge.window_bytes = MAX(WINDOWS_BYTES / table->runs.count, (size_t)LEAST_WINDOW);
+	struct cursor *cursors = xcalloc(table->runs.count, sizeof *cursors);
 	bool ok = true;
-	VEC_FOREACH (run, &table->runs) {
-		struct value *row = xcalloc(table->rules->table->column_count, sizeof *row);
-		VEC_PUSH(&merge.cursors, (struct cursor){ .unread = *run, .row = row });
-		ok = ok && advance(&merge, &merge.cursors.items[merge.cursors.count - 1], err);
+	for (size_t i = 0; ok && i < table->runs.count; i++) {
+		cursors[i].unread = table->runs.items[i];
+		cursors[i].row = xcalloc(table->rules->table->column_count, sizeof(struct value));
+		VEC_PUSH(&merge.heap, &cursors[i]);
+		ok = advance(&merge, &cursors[i], err);
 	}
-	for (struct cursor *cursor; ok && (cursor = least_cursor(&merge)) != NULL;) {
-		ok = !piece_ends_before(&merge.plan, &cursor->head.entry) ||
-		    plan_drain(&merge.plan, part, emit, arg, err);
-		take_head(&merge.plan, cursor);
-		ok = ok && advance(&merge, cursor, err);
-	}
-	ok = ok && plan_drain(&merge.plan, part, emit, arg, err);
+	ok = ok && merge_heap(&merge, part, emit, arg, err);
 	plan_clear(&merge.plan);
-	VEC_FOREACH (cursor, &merge.cursors) {
-		buf_free(&cursor->window);
-		free(cursor->row);
+	for (size_t i = 0; i < table->runs.count; i++) {
+		buf_free(&cursors[i].window);
+		free(cursors[i].row);
 	}
-	VEC_FREE(&merge.cursors);
+	free(cursors);
+	VEC_FREE(&merge.heap);
 	return ok;
 }
 

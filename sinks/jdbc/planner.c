@@ -1,7 +1,5 @@
 #include "sinks/jdbc/planner.h"
 
-#include "lib/encode.h"
-
 bool rows_agree(const struct key *key, const struct value *a, const struct value *b)
 {
 	for (size_t i = 0; i < key->count; i++)
@@ -52,14 +50,14 @@ static size_t part_column(const struct plan_rules *rules, size_t part)
 	return rules->find.count ? rules->find.columns[part] : part;
 }
 
-static uint64_t hash_key(const struct plan_rules *rules, const struct value *row)
+static uint32_t hash_key(const struct plan_rules *rules, const struct value *row)
 {
 	uint64_t hash = 0;
 	for (size_t i = 0; i < part_count(rules); i++) {
 		struct value value = row[part_column(rules, i)];
 		hash = value.state == VALUE_SET ? hash_bytes(value.ptr, value.len, hash) : hash * 31 + 1;
 	}
-	return hash;
+	return (uint32_t)hash;
 }
 
 static bool same_key(const struct plan_rules *rules, const struct value *a, const struct value *b)
@@ -70,14 +68,14 @@ static bool same_key(const struct plan_rules *rules, const struct value *a, cons
 	return true;
 }
 
-static uint32_t *find_slot(struct plan *plan, const struct value *row, uint64_t hash)
+static uint32_t *find_slot(struct plan *plan, const struct value *row, uint32_t hash)
 {
 	for (size_t at = hash;; at++) {
 		uint32_t *slot = &plan->slots[at & (plan->slot_count - 1)];
 		if (*slot == 0)
 			return slot;
 		const struct plan_entry *entry = &plan->entries.items[*slot - 1];
-		if (entry->code == hash && same_key(plan->rules, entry->row, row))
+		if (entry->hash == hash && same_key(plan->rules, entry->row, row))
 			return slot;
 	}
 }
@@ -95,8 +93,8 @@ static void make_room(struct plan *plan)
 	for (size_t i = 0; i < plan->entries.count; i++) {
 		struct plan_entry *entry = &plan->entries.items[i];
 		if (!hashed)
-			entry->code = hash_key(plan->rules, entry->row);
-		uint32_t *slot = find_slot(plan, entry->row, entry->code);
+			entry->hash = hash_key(plan->rules, entry->row);
+		uint32_t *slot = find_slot(plan, entry->row, entry->hash);
 		if (*slot == 0) {
 			*slot = (uint32_t)i + 1;
 		} else if (plan->rules->find.count == 0) {
@@ -117,10 +115,10 @@ static struct plan_entry *find_entry(struct plan *plan, const struct value *row)
 static struct plan_entry *entry_for(struct plan *plan, const struct value *row, enum was was)
 {
 	make_room(plan);
-	uint64_t hash = hash_key(plan->rules, row);
+	uint32_t hash = hash_key(plan->rules, row);
 	uint32_t *slot = find_slot(plan, row, hash);
 	if (*slot == 0) {
-		VEC_PUSH(&plan->entries, (struct plan_entry){ .row = row, .code = hash, .was = was });
+		VEC_PUSH(&plan->entries, (struct plan_entry){ row, plan_rank(plan->rules, row), hash, .was = was });
 		*slot = (uint32_t)plan->entries.count;
 	}
 	return &plan->entries.items[*slot - 1];
@@ -211,9 +209,11 @@ bool plan_add(struct plan *plan, const struct change *change)
 {
 	const struct plan_rules *rules = plan->rules;
 	bool bag = rules->find.count == 0, unsure = !bag && (rules->unsure || (change->flags & CHANGE_UNSURE));
-	plan->unsorted |= !bag && !(change->flags & CHANGE_COPIED);
+	plan->unsorted |= !bag && !plan->keeps_order && !(change->flags & CHANGE_COPIED);
 	if (change->kind == CHANGE_INSERT && !unsure && plan->slots == NULL)
-		VEC_PUSH(&plan->entries, (struct plan_entry){ .row = change->after, .net = 1, .was = WAS_MISSING });
+		VEC_PUSH(&plan->entries,
+		    (struct plan_entry){
+		        change->after, plan_rank(rules, change->after), .net = 1, .was = WAS_MISSING });
 	else if (bag)
 		add_to_bag(plan, change);
 	else if (change->kind == CHANGE_INSERT)
@@ -225,78 +225,6 @@ bool plan_add(struct plan *plan, const struct change *change)
 	else
 		return add_update(plan, change, unsure);
 	return true;
-}
-
-static bool is_integer(const struct plan_rules *rules, size_t column)
-{
-	return rules->table->columns[column].type.kind == TYPE_INTEGER;
-}
-
-/* The order only spares the target's pages, so it need not be the target's own. */
-static uint64_t rank_of(const struct plan_rules *rules, const struct value *row)
-{
-	struct value first = row[rules->find.columns[0]];
-	int64_t number = INT64_MAX;
-	uint64_t rank = 0;
-	if (first.state != VALUE_SET)
-		return 0;
-	if (is_integer(rules, rules->find.columns[0]))
-		return (uint64_t)(parse_int(value_slice(first), &number) ? number : INT64_MAX) ^ (1ULL << 63);
-	for (size_t i = 0; i < sizeof rank; i++)
-		rank = rank << 8 | (i < first.len ? (unsigned char)first.ptr[i] : 0);
-	return rank;
-}
-
-int plan_compare(const struct plan_rules *rules, const struct plan_entry *a, const struct plan_entry *b)
-{
-	if (a->code != b->code)
-		return a->code < b->code ? -1 : 1;
-	for (size_t i = 0; i < rules->find.count; i++) {
-		size_t column = rules->find.columns[i];
-		struct value x = a->row[column], y = b->row[column];
-		if (x.state != y.state)
-			return (int)x.state - (int)y.state;
-		if (x.state != VALUE_SET)
-			continue;
-		bool by_length = x.len != y.len && is_integer(rules, column);
-		int order = by_length || x.len == 0 || y.len == 0 ? 0 : memcmp(x.ptr, y.ptr, MIN(x.len, y.len));
-		if (order != 0 || x.len != y.len)
-			return order != 0 ? order : x.len < y.len ? -1 : 1;
-	}
-	return 0;
-}
-
-static int compare_entries(const void *left, const void *right, void *rules)
-{
-	return plan_compare(rules, left, right);
-}
-
-static void prefetch_after(const struct plan *plan, const struct plan_entry *entry)
-{
-	size_t key = plan->rules->find.columns[0];
-	if (plan->entries.items + plan->entries.count - entry > 16) {
-		__builtin_prefetch(&entry[16].row[key]);
-		__builtin_prefetch(entry[8].row[key].ptr);
-	}
-}
-
-void plan_sort(struct plan *plan)
-{
-	bool sorted = true, only_inserts = true;
-	if (!plan->unsorted)
-		return;
-	VEC_FOREACH (entry, &plan->entries) {
-		prefetch_after(plan, entry);
-		entry->code = rank_of(plan->rules, entry->row);
-		sorted =
-		    sorted && (entry == plan->entries.items || plan_compare(plan->rules, entry - 1, entry) < 0);
-		only_inserts &= entry->was == WAS_MISSING;
-	}
-	if (!sorted)
-		qsort_r(plan->entries.items, plan->entries.count, sizeof *plan->entries.items, compare_entries,
-		    (void *)plan->rules);
-	plan->scattered = !sorted || !only_inserts;
-	plan->unsorted = false;
 }
 
 /* An insert of a key that is there stays an entry of its own, for the target to refuse. */
@@ -344,7 +272,7 @@ bool plan_entry_may_delete(const struct plan_rules *rules, const struct plan_ent
 bool plan_deletes_first(const struct plan_rules *rules)
 {
 	for (size_t i = 0; i < rules->find.count; i++)
-		if (!is_integer(rules, rules->find.columns[i]))
+		if (!plan_key_is_integer(rules, i))
 			return true;
 	return rules->in_unique != NULL;
 }
@@ -459,5 +387,5 @@ void plan_clear(struct plan *plan)
 	VEC_FREE(&plan->entries);
 	free(plan->slots);
 	arena_free(&plan->arena);
-	*plan = (struct plan){ .rules = plan->rules };
+	*plan = (struct plan){ .rules = plan->rules, .keeps_order = plan->keeps_order };
 }

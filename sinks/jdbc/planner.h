@@ -58,7 +58,8 @@ enum was { WAS_MISSING, WAS_THERE, WAS_UNKNOWN };
 
 struct plan_entry {
 	const struct value *row; /* its last state; if it is `gone`, an image with its key */
-	uint64_t code;           /* the key's hash while changes are added, and its rank once they are sorted */
+	uint64_t rank;           /* of its key, from plan_rank() */
+	uint32_t hash;           /* of its key, once the plan has `slots` */
 	int32_t net;             /* in a bag: inserts less deletes */
 	uint8_t was;
 	bool gone;
@@ -72,6 +73,7 @@ struct plan {
 	VEC(struct plan_entry) entries;
 	uint32_t *slots; /* a hash table of entries, numbered from 1; not made while there are only sure inserts */
 	size_t slot_count;
+	bool keeps_order; /* it takes only inserts, whose order shows */
 	bool unsorted;
 	bool scattered; /* once sorted: it was more than inserts in the order of their keys */
 	struct arena arena;
@@ -83,10 +85,7 @@ bool plan_add(struct plan *plan, const struct change *change);
 bool plan_drain(struct plan *plan, enum plan_part part, plan_emitter *emit, void *arg, struct error *err);
 void plan_clear(struct plan *plan);
 
-/* For merging plans of one table. No change may be added to a plan that is sorted. */
-void plan_sort(struct plan *plan);
-int plan_compare(const struct plan_rules *rules, const struct plan_entry *a, const struct plan_entry *b);
-/* Takes an entry of a sorted plan. They must come in order, and for one key the oldest first. */
+/* For merging sorted plans of one table. Entries must come in order, and for one key the oldest first. */
 void plan_append(struct plan *plan, const struct plan_entry *entry);
 bool plan_entry_may_delete(const struct plan_rules *rules, const struct plan_entry *entry);
 /* Must all the deletes come before any other step, and not just those of the same keys? */
@@ -99,3 +98,11 @@ size_t row_bytes(const struct table *table, const struct value *row);
 /* `row`, or a copy in `arena` with each VALUE_ABSENT taken from `older`, which may be NULL. */
 const struct value *row_merged(
     const struct table *table, const struct value *row, const struct value *older, struct arena *arena);
+
+/* plan_order.c */
+/* No change may be added to a plan that is sorted. */
+void plan_sort(struct plan *plan);
+int plan_compare(const struct plan_rules *rules, const struct plan_entry *a, const struct plan_entry *b);
+/* The start of a row's key as a number, which settles most comparisons. */
+uint64_t plan_rank(const struct plan_rules *rules, const struct value *row);
+bool plan_key_is_integer(const struct plan_rules *rules, size_t part);

@@ -17,7 +17,6 @@ struct group {
 	struct jdbc_sink *sink;
 	struct jdbc_dest *dest;
 	struct plan plan;
-	bool ordered;
 	bool awaits_cascade; /* one that is gathered may reach this table */
 	UT_hash_handle hh;
 };
@@ -77,7 +76,6 @@ static bool drain(struct group *group, struct error *err)
 {
 	if (group == NULL)
 		return true;
-	group->plan.unsorted &= !group->ordered;
 	return drain_held(group, err) &&
 	    (group->plan.entries.count == 0 ||
 	        (take_turn(group, err) && plan_drain(&group->plan, PLAN_WHOLE, apply_step, group, err)));
@@ -98,7 +96,8 @@ static bool renounce_backlog(struct jdbc_dest *dest, struct error *err)
 static bool drain_or_hold(struct group *group, struct error *err)
 {
 	struct jdbc_dest *dest = group->dest;
-	bool holds = (dest->base.defers || backlog_holds(&dest->backlog, &group->sink->rules)) && !group->ordered;
+	bool holds =
+	    (dest->base.defers || backlog_holds(&dest->backlog, &group->sink->rules)) && !group->plan.keeps_order;
 	if (!holds || !backlog_suits(&dest->backlog, &group->plan))
 		return drain(group, err);
 	return (scratch_open(&dest->backlog.file, err) && backlog_add(&dest->backlog, &group->plan, err)) ||
@@ -118,9 +117,9 @@ static struct group *group_for(struct writing *writing, struct jdbc_sink *sink, 
 	if (sink->shadow == NULL && !sink->ordered && !catalog_is_linked(writing->dest, sink, &linked, err))
 		return NULL;
 	group = NEW(struct group);
-	*group = (struct group){
-		.sink = sink, .dest = writing->dest, .plan.rules = &sink->rules, .ordered = sink->ordered || linked
-	};
+	*group = (struct group){ .sink = sink,
+		.dest = writing->dest,
+		.plan = { &sink->rules, .keeps_order = sink->ordered || linked } };
 	HASH_ADD_PTR(writing->groups, sink, group);
 	return writing->last = group;
 }
@@ -193,7 +192,7 @@ static bool drain_witness(struct writing *writing, const struct change *change, 
 static bool add_cascade(
     struct writing *writing, struct group *group, const struct change *change, struct error *err)
 {
-	bool alone = sets_values(change) || group->ordered;
+	bool alone = sets_values(change) || group->plan.keeps_order;
 	if ((alone && !run_cascades(writing, err)) ||
 	    (!group->awaits_cascade && !drain_witness(writing, change, err)) || !await_cascade(writing, group, err))
 		return false;
@@ -222,7 +221,7 @@ static bool may_gather(const struct group *group, const struct change *change)
 {
 	const struct plan_rules *rules = &group->sink->rules;
 	bool unsure = rules->find.count > 0 && (rules->unsure || (change->flags & CHANGE_UNSURE));
-	return !group->ordered || (change->kind == CHANGE_INSERT && !unsure && group->sink->query == NULL);
+	return !group->plan.keeps_order || (change->kind == CHANGE_INSERT && !unsure && group->sink->query == NULL);
 }
 
 static bool add_change(struct writing *writing, const struct change *change, struct error *err)
@@ -231,7 +230,7 @@ static bool add_change(struct writing *writing, const struct change *change, str
 	struct group *group = group_for(writing, sink, err);
 	if (group == NULL)
 		return false;
-	if (group->ordered && (writing->in_order != group || !may_gather(group, change))) {
+	if (group->plan.keeps_order && (writing->in_order != group || !may_gather(group, change))) {
 		if (!drain(writing->in_order, err))
 			return false;
 		writing->in_order = group;
@@ -260,7 +259,6 @@ bool jdbc_write(struct destination *base, const struct change *changes, size_t c
 	HASH_CLEAR(hh, writing.groups);
 	for (struct group *next; group != NULL; group = next) {
 		next = group->hh.next;
-		group->plan.unsorted &= !group->ordered;
 		plan_sort(&group->plan);
 		scattered |= group->plan.scattered;
 		ok = ok && drain_or_hold(group, err);
