@@ -28,6 +28,7 @@ struct listed_table {
 	struct table *table;
 	int64_t rows;          /* an estimate */
 	struct error *problem; /* if it cannot be captured: why, and the cure as the hint; from malloc() */
+	bool assumed;          /* by relist(): it exists, and `table` is what the agent knew of it */
 };
 
 struct listing {
@@ -140,6 +141,11 @@ struct source_ops {
 
 	/* The rest is for a source with a log. */
 
+	/*
+	 * As describe(), but a table whose path is in `known` may be listed as that `struct table`. For a source
+	 * where each definition is costly; else NULL.
+	 */
+	bool (*relist)(struct source *source, const struct map *known, struct listing *listing, struct error *err);
 	/* Adds every wrong setting and missing grant to `problems`, each with its cure. Changes nothing. */
 	bool (*check)(struct source *source, struct errors *problems, struct error *err);
 	/* For a job with no marks: makes what it needs on the server, and says where the stream starts. */

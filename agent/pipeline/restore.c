@@ -353,23 +353,50 @@ bool restore_marks(struct session *session, bool claim, struct error *err)
 	return ok;
 }
 
-/* The stream has gone on without such an outlet, so what its records say of streaming tables is void. */
-static bool drop_feed_records(struct session *session, struct stored *stored, struct error *err)
+typedef void feed_visitor(void *arg, const struct node *record, struct table *table);
+
+static bool visit_feed_records(const struct stored *stored, feed_visitor *visit, void *arg, struct error *err)
 {
+	bool ok = true;
 	MAP_FOREACH (it, &stored->records) {
 		struct arena arena = { 0 };
-		if (strncmp(it.key, "table:", 6) != 0)
+		if (!ok || strncmp(it.key, "table:", 6) != 0)
 			continue;
 		const struct node *record = parse_record(&arena, stored->outlet, it.value, err);
 		struct table *table = record ? table_load(node_get(record, "table"), err) : NULL;
-		arena_free(&arena);
-		if (table == NULL)
-			return false;
-		outlet_dirty_feed(stored->outlet, table->path, DIRT_PLAIN);
+		if ((ok = table != NULL))
+			visit(arg, record, table);
 		table_unref(table);
+		arena_free(&arena);
 	}
-	condition_signal(&session->changed);
-	return true;
+	return ok;
+}
+
+static void keep_if_streaming(void *tables, const struct node *record, struct table *table)
+{
+	if (node_bool(record, "streaming"))
+		table_unref(map_put(tables, table->path, table_ref(table)));
+}
+
+/* Damaged records are for restore_marks() to report. */
+bool restore_peek_tables(struct session *session, struct map *tables, struct error *err)
+{
+	bool ok = true;
+	session_recall_outlets(session);
+	for (size_t i = 0; ok && i < session->outlets.all.count; i++) {
+		struct stored stored = { .outlet = session->outlets.all.items[i] };
+		struct error damage;
+		if ((ok = marks_load(session, stored.outlet, false, &stored.records, err)))
+			visit_feed_records(&stored, keep_if_streaming, tables, &damage);
+		map_free(&stored.records, free);
+	}
+	return ok;
+}
+
+/* The stream has gone on without such an outlet, so what its records say of streaming tables is void. */
+static void drop_feed_record(void *outlet, const struct node *record UNUSED, struct table *table)
+{
+	outlet_dirty_feed(outlet, table->path, DIRT_PLAIN);
 }
 
 bool restore_new_outlets(struct session *session, struct error *err)
@@ -377,7 +404,9 @@ bool restore_new_outlets(struct session *session, struct error *err)
 	struct restore restore = { .session = session };
 	bool ok = load_outlets(&restore, true, err);
 	VEC_FOREACH (stored, &restore.stored)
-		ok = ok && drop_feed_records(session, stored, err);
+		ok = ok && visit_feed_records(stored, drop_feed_record, stored->outlet, err);
+	if (restore.stored.count > 0)
+		condition_signal(&session->changed);
 	restore_free(&restore);
 	return ok;
 }

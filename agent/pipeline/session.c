@@ -108,7 +108,7 @@ bool session_reach(struct session *session, const struct position *goal, struct 
  * Outlets whose tables are gone from the source, but may still have changes in its log. The state store
  * remembers one table for each, and that table is rendered afresh, in case the job now points elsewhere.
  */
-static void recall_outlets(struct session *session)
+void session_recall_outlets(struct session *session)
 {
 	struct flow *flow = session->flow;
 	MAP_FOREACH (it, &flow->flows->places) {
@@ -142,7 +142,7 @@ bool session_find_outlets(struct session *session, struct error *fault)
 		}
 		feed_free(feed);
 	}
-	recall_outlets(session);
+	session_recall_outlets(session);
 	return sound;
 }
 
@@ -158,7 +158,7 @@ static bool await_lease(struct flows *flows, struct error *err)
 bool session_open(struct session *session, bool claim, struct error *err)
 {
 	struct error fault;
-	if (!session->source->ops->describe(session->source, &session->listing, err))
+	if (!listing_first(session, claim, err))
 		return false;
 	bool sound = session_find_outlets(session, &fault);
 	if (!await_lease(session->flow->flows, err) || !restore_marks(session, claim, err))

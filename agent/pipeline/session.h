@@ -56,6 +56,8 @@ struct session {
 /* session.c */
 struct session *session_new(struct flow *flow);
 void session_free(struct session *session);
+/* Adds the outlets that the state store remembers. */
+void session_recall_outlets(struct session *session);
 /* Renders the sinks for every listed table, to learn where marks may lie. Fails with the first fault of the job. */
 bool session_find_outlets(struct session *session, struct error *fault);
 /* Lists the tables, and reads the marks into the mirror. Without `claim`, it changes nothing anywhere. */
@@ -86,6 +88,16 @@ void pump_abort(struct session *session);
 bool restore_marks(struct session *session, bool claim, struct error *err);
 /* Opens the outlets that tables have led to since. */
 bool restore_new_outlets(struct session *session, struct error *err);
+/* Adds to `tables`, by path, the definitions of those that stream by the marks of the remembered outlets. */
+bool restore_peek_tables(struct session *session, struct map *tables, struct error *err);
+
+/* listing.c */
+/* Before the marks are restored. */
+bool listing_first(struct session *session, bool trusts_marks, struct error *err);
+/* With `with_counters`, every `next_count` is the source's. */
+bool listing_renew(struct session *session, bool with_counters, struct error *err);
+/* Brings the assumed tables up to date. Returns false if one no longer streams, and so must be described. */
+bool listing_follow_stream(struct session *session);
 
 /* marks.c */
 enum { MARKS_VERSION = 1 };

@@ -145,9 +145,12 @@ static bool survey_once(struct session *session, uint64_t serial, struct error *
 		map_put(&survey.listed, listed->table->path, listed);
 	bool ok = session->source->ops->head(session->source, &head, err) && session_reach(session, &head, err) &&
 	    retire(&survey, err);
-	if (ok)
+	if (ok && listing_follow_stream(session)) {
 		choose(&survey);
-	ok = ok && copy_wanted(&survey, err);
+		ok = copy_wanted(&survey, err);
+	} else {
+		session->survey_due = true;
+	}
 	position_free(&head);
 	map_free(&survey.listed, NULL);
 	map_free(&survey.wanted, NULL);
@@ -172,12 +175,12 @@ static bool level_counters(struct session *session, struct error *err)
 {
 	if (!pump_drain(session, false, err))
 		return false;
-	listing_free(&session->listing);
-	if (!session->source->ops->describe(session->source, &session->listing, err))
+	if (!listing_renew(session, true, err))
 		return false;
 	VEC_FOREACH (listed, &session->listing) {
 		const struct feed *feed = map_get(&session->mirror.feeds, listed->table->path);
-		for (size_t i = 0; feed != NULL && feed->streaming && i < feed->lanes.count; i++) {
+		for (size_t i = 0; feed != NULL && feed->streaming && !listed->assumed && i < feed->lanes.count;
+		     i++) {
 			const struct lane *lane = &feed->lanes.items[i];
 			struct destination *dest = desk_destination(&session->desk, lane->outlet, err);
 			if (dest == NULL ||
@@ -206,8 +209,7 @@ bool survey_run(struct session *session, struct error *err)
 		session->survey_due = false;
 		serial = session->mirror.serial;
 		listing_ms = clock_ms();
-		listing_free(&session->listing);
-		if (!session->source->ops->describe(session->source, &session->listing, err))
+		if (!listing_renew(session, false, err))
 			return false;
 		listing_ms = clock_ms() - listing_ms;
 	}

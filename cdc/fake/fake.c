@@ -200,7 +200,7 @@ static bool fake_describe(struct source *source, struct listing *listing, struct
 	struct fake *fake = container_of(source, struct fake, base);
 	VEC_FOREACH (t, &fake->tables) {
 		int64_t rows = t->rows ? (int64_t)t->rows->count : t->row_count;
-		VEC_PUSH(listing, (struct listed_table){ table_ref(t->table), rows * fake->readers, NULL });
+		VEC_PUSH(listing, (struct listed_table){ table_ref(t->table), .rows = rows * fake->readers });
 	}
 	return true;
 }

@@ -18,6 +18,7 @@ struct described {
 struct describer {
 	struct sql *sql;
 	const struct table_rules *rules;
+	const struct map *known;
 	bool reads_rows;
 	struct arena arena;
 	VEC(struct described *) tables;
@@ -77,7 +78,18 @@ static bool estimate_rows(struct describer *describer, struct error *err)
 	return ok;
 }
 
-static bool choose_tables(struct describer *describer, const struct tables *only, struct error *err)
+static bool assume(struct describer *describer, struct table_name name, struct listing *listing)
+{
+	const struct table *known =
+	    map_get(describer->known, arena_printf(&describer->arena, "%s.%s", name.database, name.name));
+	if (known == NULL || strcmp(known->name, name.name) != 0)
+		return false;
+	VEC_PUSH(listing, (struct listed_table){ .table = table_ref(known), .assumed = true });
+	return true;
+}
+
+static bool choose_tables(
+    struct describer *describer, const struct tables *only, struct listing *listing, struct error *err)
 {
 	struct sql_rows rows;
 	for (size_t i = 0; only != NULL && i < only->count; i++)
@@ -92,7 +104,8 @@ static bool choose_tables(struct describer *describer, const struct tables *only
 		return false;
 	for (size_t i = 0; i < rows.count; i++) {
 		struct table_name name = { sql_cell(&rows, i, 0), sql_cell(&rows, i, 1) };
-		if (choice_matches(describer->rules->choice, name.database, NULL, name.name))
+		if (choice_matches(describer->rules->choice, name.database, NULL, name.name) &&
+		    !assume(describer, name, listing))
 			add_described(describer, name, true);
 	}
 	return true;
@@ -309,7 +322,7 @@ static bool describe_tables(
     struct describer *describer, const struct tables *only, struct listing *listing, struct error *err)
 {
 	struct sql_rows status;
-	if (!choose_tables(describer, only, err) || !estimate_rows(describer, err))
+	if (!choose_tables(describer, only, listing, err) || !estimate_rows(describer, err))
 		return false;
 	for (size_t next = 0, climbed = 0; next < describer->tables.count;) {
 		if (!show_tables(describer, &next, err))
@@ -333,13 +346,24 @@ static bool describe_tables(
 	return true;
 }
 
-bool mysql_describe(struct sql *sql, const struct table_rules *rules, const struct tables *only,
-    struct listing *listing, struct error *err)
+static bool describe(
+    struct describer describer, const struct tables *only, struct listing *listing, struct error *err)
 {
-	struct describer describer = { .sql = sql, .rules = rules, .reads_rows = only != NULL };
 	bool ok = describe_tables(&describer, only, listing, err);
 	VEC_FREE(&describer.tables);
 	map_free(&describer.by_key, NULL);
 	arena_free(&describer.arena);
 	return ok;
+}
+
+bool mysql_list(struct sql *sql, const struct table_rules *rules, const struct map *known, struct listing *listing,
+    struct error *err)
+{
+	return describe((struct describer){ sql, rules, .known = known }, NULL, listing, err);
+}
+
+bool mysql_describe(struct sql *sql, const struct table_rules *rules, const struct tables *only,
+    struct listing *listing, struct error *err)
+{
+	return describe((struct describer){ sql, rules, .reads_rows = true }, only, listing, err);
 }

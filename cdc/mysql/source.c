@@ -92,16 +92,22 @@ static void remember_base_tables(struct mysql_source *mysql, const struct listin
 	arena_free(&arena);
 }
 
-static bool source_describe(struct source *source, struct listing *listing, struct error *err)
+static bool source_relist(
+    struct source *source, const struct map *known, struct listing *listing, struct error *err)
 {
 	struct mysql_source *mysql = mysql_of(source);
 	struct table_rules rules = mysql_config_rules(&mysql->home.config, &mysql->server);
-	if (!connect_source(mysql, err) || !mysql_describe(mysql->sql, &rules, NULL, listing, err))
+	if (!connect_source(mysql, err) || !mysql_list(mysql->sql, &rules, known, listing, err))
 		return false;
 	remember_base_tables(mysql, listing);
 	if (!mysql->has_warned)
 		warn_of_missing(mysql, listing);
 	return true;
+}
+
+static bool source_describe(struct source *source, struct listing *listing, struct error *err)
+{
+	return source_relist(source, &(struct map){ 0 }, listing, err);
 }
 
 static bool source_check(struct source *source, struct errors *problems, struct error *err)
@@ -270,6 +276,7 @@ const struct source_ops mysql_cdc_source = {
 	.flink_options = mysql_flink_options,
 	.configure = source_configure,
 	.describe = source_describe,
+	.relist = source_relist,
 	.stream_open = source_stream_open,
 	.destroy = source_destroy,
 	.check = source_check,

@@ -149,7 +149,7 @@ struct shape *catalog_find(const struct catalog *catalog, uint32_t oid)
 
 void catalog_list(struct listing *listing, const struct shape *shape)
 {
-	struct listed_table listed = { table_clone(shape->table), shape->rows, NULL };
+	struct listed_table listed = { table_clone(shape->table), .rows = shape->rows };
 	if (shape->problem != NULL)
 		listed.problem = memcpy(xmalloc(sizeof *listed.problem), shape->problem, sizeof *listed.problem);
 	VEC_PUSH(listing, listed);

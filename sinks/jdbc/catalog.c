@@ -114,6 +114,20 @@ bool catalog_inspect(
 	return true;
 }
 
+/* For a target that is likely to be missing. */
+static bool inspect_if_present(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, struct found *found, struct arena *arena, struct error *err)
+{
+	struct buf text = { 0 };
+	struct sql_rows rows;
+	if (dest->sql == NULL || dest->dialect->add_presence_test == NULL)
+		return catalog_inspect(dest, sink, found, arena, err);
+	*found = (struct found){ 0 };
+	dest->dialect->add_presence_test(&text, sink);
+	return wire_query(dest, sink, &text, &rows, arena, err) &&
+	    (rows.count == 0 || catalog_inspect(dest, sink, found, arena, err));
+}
+
 static bool search_linked(struct jdbc_dest *dest, struct jdbc_sink *sink, struct error *err)
 {
 	struct arena arena = { 0 };
@@ -220,7 +234,8 @@ static bool admit(struct jdbc_dest *dest, struct jdbc_sink *sink, bool adds, str
 {
 	struct found found;
 	bool any_rows, fresh = admission->tenure == TENURE_NONE;
-	if (!check_namesakes(dest, sink, err) || !catalog_inspect(dest, sink, &found, arena, err))
+	if (!check_namesakes(dest, sink, err) ||
+	    !(fresh ? inspect_if_present : catalog_inspect)(dest, sink, &found, arena, err))
 		return false;
 	admission->exists = found.exists;
 	/* Where tables share a target, the save modes are for the first of them. */

@@ -273,6 +273,8 @@ struct dialect {
 	/* Rows of: 'c', a column's name, `fraction`, g or a; 'u', a unique index's name, one of its columns; 'd'.
 	 */
 	void (*add_inspection)(struct buf *out, const struct jdbc_sink *sink);
+	/* Gives a row if the target exists, at a fraction of the cost of an inspection. May be NULL. */
+	void (*add_presence_test)(struct buf *out, const struct jdbc_sink *sink);
 	void (*add_linked_search)(struct buf *out, const char *space);
 	bool (*drop_index)(
 	    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct table_index *index, struct error *err);

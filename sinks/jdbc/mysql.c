@@ -21,7 +21,6 @@ static bool read_limits(struct jdbc_dest *dest, struct arena *arena, struct erro
 	        "SELECT @@max_allowed_packet, @@local_infile, @@lower_case_table_names, @@binlog_format"))
 		return false;
 	dest->max_packet = strtoull(sql_cell(&rows, 0, 0), NULL, 10);
-
 	dest->load_data = text_equal(sql_cell(&rows, 0, 1), "1");
 	dest->folds_names = !text_equal(sql_cell(&rows, 0, 2), "0");
 	/* No gap locks, over which two writers of one table would deadlock. */
@@ -236,11 +235,23 @@ static void add_primary_key(struct buf *out, const struct jdbc_sink *sink)
 	buf_char(out, ')');
 }
 
+static const char *catalog_condition(const struct jdbc_sink *sink, struct arena *arena)
+{
+	return arena_printf(arena, "table_schema = %s AND table_name = %s",
+	    sql_literal(arena, ENGINE_MYSQL, sink->space), sql_literal(arena, ENGINE_MYSQL, sink->name));
+}
+
+static void add_presence_test(struct buf *out, const struct jdbc_sink *sink)
+{
+	struct arena arena = { 0 };
+	buf_printf(out, "SELECT 1 FROM information_schema.tables WHERE %s", catalog_condition(sink, &arena));
+	arena_free(&arena);
+}
+
 static void add_inspection(struct buf *out, const struct jdbc_sink *sink)
 {
 	struct arena arena = { 0 };
-	const char *where = arena_printf(&arena, "table_schema = %s AND table_name = %s",
-	    sql_literal(&arena, ENGINE_MYSQL, sink->space), sql_literal(&arena, ENGINE_MYSQL, sink->name));
+	const char *where = catalog_condition(sink, &arena);
 	buf_printf(out,
 	    "SELECT 'c', CAST(column_name AS BINARY), CAST(COALESCE(datetime_precision, numeric_scale) AS BINARY), "
 	    "IF(extra LIKE '%%STORED GEN%%' OR extra LIKE '%%VIRTUAL GEN%%', 'g', NULL) FROM "
@@ -419,6 +430,7 @@ const struct dialect mysql_dialect = {
 	.add_indexes = add_indexes,
 	.add_primary_key = add_primary_key,
 	.add_inspection = add_inspection,
+	.add_presence_test = add_presence_test,
 	.add_linked_search = add_linked_search,
 	.drop_index = drop_index,
 	.alter = alter,

@@ -237,6 +237,13 @@ static void add_inspection(struct buf *out, const struct jdbc_sink *sink)
 	    "FROM pg_inherits WHERE r.oid IN (inhrelid, inhparent))");
 }
 
+static void add_presence_test(struct buf *out, const struct jdbc_sink *sink)
+{
+	buf_text(out, "SELECT 1 WHERE to_regclass(");
+	sql_add_literal(out, ENGINE_POSTGRES, slice_of(sink->full));
+	buf_text(out, ") IS NOT NULL");
+}
+
 /* Foreign keys are triggers too, on both their tables. */
 static void add_linked_search(struct buf *out, const char *space)
 {
@@ -455,6 +462,7 @@ const struct dialect postgres_dialect = {
 	.add_primary_key = add_primary_key,
 	.make_types = make_types,
 	.add_inspection = add_inspection,
+	.add_presence_test = add_presence_test,
 	.add_linked_search = add_linked_search,
 	.drop_index = drop_index,
 	.alter = alter,
