@@ -120,16 +120,29 @@ static bool drop_strays(struct catalog *catalog, struct error *err)
 	return ok;
 }
 
-void publication_watch(struct catalog *catalog, struct error *err)
+/* A change is told when the stream reaches the poll that saw it, which takes a flush. */
+static bool follow_poll(struct catalog *catalog, struct error *err)
 {
-	for (bool ok = true; ok;) {
-		uint64_t lsn;
-		int64_t rest = MIN(MAX(catalog->cost_ms * REST_PER_COST, QUICKEST_POLL_MS), SLOWEST_POLL_MS);
-		/* A change is told when the stream reaches the poll that saw it, which takes a flush. */
-		ok = drop_strays(catalog, err) &&
-		    (catalog->flushed >= catalog->changed_at || catalog_flush_log(catalog, &lsn, err)) &&
-		    (!catalog->log_is_quiet || condition_wait(&catalog->stirred, QUIET_POLL_MS, err)) &&
-		    task_sleep((int)rest, err) &&
-		    (clock_ms() - catalog->polled_ms < rest / 2 || catalog_poll(catalog, err));
+	uint64_t lsn;
+	return drop_strays(catalog, err) &&
+	    (catalog->flushed >= catalog->changed_at || catalog_flush_log(catalog, &lsn, err));
+}
+
+static bool rest_and_poll(struct catalog *catalog, struct error *err)
+{
+	int64_t rest = MIN(MAX(catalog->cost_ms * REST_PER_COST, QUICKEST_POLL_MS), SLOWEST_POLL_MS);
+	return (!catalog->log_is_quiet || condition_wait(&catalog->stirred, QUIET_POLL_MS, err)) &&
+	    task_sleep((int)rest, err) &&
+	    (clock_ms() - catalog->polled_ms < rest / 2 || catalog_poll(catalog, err));
+}
+
+void publication_watch(struct catalog *catalog, struct transport *reader, struct error *err)
+{
+	for (uint64_t told = catalog->generation; follow_poll(catalog, err);) {
+		if (reader != NULL && told != catalog->generation)
+			transport_wake(reader);
+		told = catalog->generation;
+		if (!rest_and_poll(catalog, err))
+			return;
 	}
 }

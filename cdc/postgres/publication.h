@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cdc/postgres/catalog.h"
+#include "cdc/postgres/transport.h"
 
 /* These act on what the catalog's last poll saw. */
 bool publication_create(struct catalog *catalog, struct error *err);
@@ -14,7 +15,7 @@ bool publication_add(struct catalog *catalog, const struct map *wanted, struct e
 bool publication_drop(struct catalog *catalog, struct error *err);
 
 /*
- * Polls, and unpublishes what must not stay published, until a failure or until it is cancelled. It signals
- * nobody: readers notice the catalog's new generation.
+ * Polls, and unpublishes what must not stay published, until a failure or until it is cancelled. It wakes
+ * `reader`, unless that is NULL, to notice a new generation of the catalog.
  */
-void publication_watch(struct catalog *catalog, struct error *err);
+void publication_watch(struct catalog *catalog, struct transport *reader, struct error *err);

@@ -93,7 +93,7 @@ static void watch(void *arg)
 {
 	struct error err;
 	do
-		publication_watch(arg, &err);
+		publication_watch(arg, NULL, &err);
 	while (task_sleep(1000, &err));
 }
 

@@ -6,7 +6,7 @@
 
 enum {
 	READ_MS = 1000,
-	GLANCE_MS = 100,        /* how often a waiting reader looks for a new poll */
+	GLANCE_MS = 100,        /* how often a copy's reader, which nobody wakes, looks for a new poll */
 	QUIET_MS = 2000,        /* with no word of new log */
 	ADOPT_BYTES = 32 << 10, /* a message of this size joins the batch uncopied */
 	COMPUTE_PATIENCE_MS = 120000,
@@ -106,8 +106,9 @@ static bool await_messages(struct pg_stream *stream, int *waited, struct error *
 	bool quiet = stream->watcher != NULL && clock_ms() - stream->stirred_ms > QUIET_MS;
 	if (stream->watcher != NULL)
 		stream->catalog->log_is_quiet = quiet;
-	*waited += quiet ? READ_MS : GLANCE_MS;
-	bool ok = transport_fill(transport, quiet ? READ_MS : GLANCE_MS, err);
+	int timeout_ms = stream->watcher != NULL ? READ_MS : GLANCE_MS;
+	*waited += timeout_ms;
+	bool ok = transport_fill(transport, timeout_ms, err);
 	stream->catalog->log_is_quiet &= !quiet;
 	if (transport->received != received || transport->queue.count > transport->head + 1) {
 		stream->stirred_ms = clock_ms();
@@ -394,7 +395,7 @@ static void watch(void *arg)
 {
 	struct pg_stream *stream = arg;
 	struct error err;
-	publication_watch(stream->catalog, &err);
+	publication_watch(stream->catalog, &stream->transport, &err);
 	if (err.class != ERROR_CANCELLED)
 		transport_abort(&stream->transport, &err);
 }

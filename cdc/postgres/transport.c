@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 enum {
-	FEEDBACK_MS = 1000,
+	FEEDBACK_MS = 950, /* so that its reply wakes an idle reader, before the reader's own timer does too */
 	FEEDBACK_GAP_MS = 100,
 	BEHIND_MS = 50,
 	NAP_MS = 10,
@@ -44,13 +44,19 @@ static void feed(void *arg)
 {
 	struct transport *transport = arg;
 	struct error ended;
-	for (uint64_t told = 0; task_sleep(FEEDBACK_GAP_MS, &ended);) {
-		if (told == transport->released &&
-		    !condition_wait(&transport->has_news, FEEDBACK_MS - FEEDBACK_GAP_MS, &ended))
-			return;
-		send_feedback(transport, told == transport->released && transport->silence_ms > 0);
+	for (uint64_t told = 0;
+	     told != transport->released || condition_wait(&transport->has_news, FEEDBACK_MS, &ended);) {
+		bool has_news = told != transport->released;
+		send_feedback(transport, !has_news && transport->silence_ms > 0);
 		told = transport->released;
+		if (has_news && !task_sleep(FEEDBACK_GAP_MS, &ended))
+			return;
 	}
+}
+
+void transport_wake(struct transport *transport)
+{
+	send_feedback(transport, true);
 }
 
 void transport_release(struct transport *transport, uint64_t lsn)

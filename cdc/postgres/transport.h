@@ -48,6 +48,8 @@ bool transport_is_full(const struct transport *transport);
 /* Frees the message at the head. */
 void transport_pop(struct transport *transport);
 void transport_release(struct transport *transport, uint64_t lsn);
+/* From any task: has the server send a keepalive, which ends the wait of a fill. */
+void transport_wake(struct transport *transport);
 /* From any task: hangs up at once, and makes the next fill fail with `cause`. */
 void transport_abort(struct transport *transport, const struct error *cause);
 void transport_close(struct transport *transport);
