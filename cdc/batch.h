@@ -87,6 +87,7 @@ struct batch {
 	bool behind;         /* more is waiting at the source, so throughput matters more than latency */
 	bool survey;         /* the job may match a table that the stream does not know: call describe() */
 	bool last;           /* a bounded source has no more */
+	bool truncates;      /* set by the agent, as is the rest */
 	size_t weight;       /* against the agent's budget */
 	struct batch *next;
 };

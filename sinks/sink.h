@@ -43,6 +43,9 @@ struct sink {
 	 * frees it. It is NULL as long as the job does not own the target.
 	 */
 	char *note;
+
+	const struct key *row_key; /* see find_row_key */
+	uint64_t row_key_serial;   /* the agent's */
 };
 
 struct destination {
@@ -58,6 +61,13 @@ struct destination {
 	 */
 	bool can_defer, defers;
 	int deferral_saves_ns; /* for each change, as far as the sink can tell */
+
+	/*
+	 * If the sink sets `can_relay`, the agent may open a second destination for the stream, with `is_second`
+	 * set. That commits marks under the first one's claim, and a later claim must end it too. The two write at
+	 * once, though never the same rows, and commit in turn.
+	 */
+	bool can_relay, is_second;
 };
 
 enum reshape_kind {
@@ -136,6 +146,12 @@ struct sink_ops {
 
 	/* In order, for any of the destination's instances. Nothing is borrowed past the call. */
 	bool (*write)(struct destination *dest, const struct change *changes, size_t count, struct error *err);
+	/*
+	 * Under `can_relay`: sets `row_key` to columns by which changes to the instance can be told apart, so that
+	 * those that differ in them give the same result in any order. With none, only its changes among themselves
+	 * keep their order. It is NULL if their order among those of other instances shows too.
+	 */
+	bool (*find_row_key)(struct destination *dest, struct sink *sink, struct error *err);
 	/*
 	 * Only right after a commit. The steps happen at once, so that two targets can trade names. It need not be
 	 * atomic with the next commit if `ddl_commits` says so: the agent then first commits marks under which

@@ -32,7 +32,9 @@ struct flow {
 	struct task *task;
 	struct session *session;
 	bool ended, failed;
-	bool waits_turn;     /* its share of the source is another agent's, or is empty */
+	bool waits_turn; /* its share of the source is another agent's, or is empty */
+	uint64_t turns;  /* that its relays have begun */
+	int64_t relay_rests_until_ms;
 	struct map disowned; /* keys of targets that a failed step had claimed in vain */
 
 	/* What `status` and the metrics show. */

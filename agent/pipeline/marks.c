@@ -175,6 +175,31 @@ static void note_places(struct flows *flows)
 		flows_store_places(flows, &down);
 }
 
+static void add_mark_record(
+    struct records *records, const struct session *session, const struct position *position, struct node *step)
+{
+	struct node *mark = position_save(&records->arena, position);
+	node_add_int(&records->arena, mark, "version", MARKS_VERSION);
+	node_add_int(&records->arena, mark, "generation", session->generation);
+	if (step != NULL)
+		node_add(&records->arena, mark, NULL, step);
+	add_record(records, "mark", mark);
+}
+
+static void records_free(struct records *records)
+{
+	VEC_FREE(&records->marks);
+	arena_free(&records->arena);
+}
+
+static void note_commit(struct session *session, struct outlet *outlet, const struct position *position)
+{
+	position_set(&outlet->mark, position);
+	outlet->committed_ms = clock_ms();
+	session->flow->commits++;
+	condition_signal(&session->changed);
+}
+
 static bool commit_outlet(
     struct session *session, struct outlet *outlet, struct node *step, bool intent, struct error *err)
 {
@@ -182,32 +207,27 @@ static bool commit_outlet(
 	const struct position *position = outlet->ahead ? &outlet->mark : &session->position;
 	if (flow_has_log(session->flow)) {
 		note_places(session->flow->flows);
-		struct node *mark = position_save(&records.arena, position);
-		node_add_int(&records.arena, mark, "version", MARKS_VERSION);
-		node_add_int(&records.arena, mark, "generation", session->generation);
-		if (step != NULL)
-			node_add(&records.arena, mark, NULL, step);
-		add_record(&records, "mark", mark);
+		add_mark_record(&records, session, position, step);
 		add_feed_records(&records, session, outlet, intent);
 		add_target_records(&records, session, outlet, intent);
 	}
 	if (!intent)
 		forget_dirt(outlet);
 	bool ok = marks_store(session, outlet, records.marks.items, records.marks.count, err);
-	if (ok) {
-		position_set(&outlet->mark, position);
-		outlet->committed_ms = clock_ms();
-		session->flow->commits++;
-		condition_signal(&session->changed);
-	}
-	VEC_FREE(&records.marks);
-	arena_free(&records.arena);
+	if (ok)
+		note_commit(session, outlet, position);
+	records_free(&records);
 	return ok;
 }
 
 static bool has_dirt(const struct outlet *outlet)
 {
 	return outlet->dirty_feeds.entries != NULL || outlet->dirty_targets.entries != NULL;
+}
+
+bool marks_have_news(struct session *session, const struct outlet *outlet)
+{
+	return desk_pen(&session->desk, outlet)->uncommitted || has_dirt(outlet);
 }
 
 static bool is_behind(const struct session *session, const struct outlet *outlet)
@@ -223,7 +243,7 @@ static int64_t due_at(struct session *session, struct outlet *outlet, enum commi
 	const struct pen *pen = desk_pen(&session->desk, outlet);
 	if (outlet->state != OUTLET_OPEN)
 		return INT64_MAX;
-	if (pen->uncommitted || has_dirt(outlet)) {
+	if (marks_have_news(session, outlet)) {
 		bool paced = urge == COMMIT_DUE && pen->dest != NULL && pen->dest->ops->commit_interval != NULL;
 		return paced ? outlet->committed_ms + pen->dest->ops->commit_interval(pen->dest) : 0;
 	}
@@ -252,14 +272,14 @@ static const struct position *older(
 }
 
 /* Invariant: the source keeps its log from the oldest mark on, and the flow shows no more than is durable. */
-static void release_log(struct session *session)
+static void release_log(struct session *session, const struct position *written)
 {
 	struct flow *flow = session->flow;
-	const struct position *oldest = &session->position;
+	const struct position *oldest = written;
 	if (!flow_has_log(flow))
 		return;
 	VEC_FOREACH (path, &flow->paths) {
-		const struct position *mark = &session->position;
+		const struct position *mark = written;
 		VEC_FOREACH (outlet, &session->outlets.all)
 			if ((*outlet)->sink == (*path)->sink && (*outlet)->live_lanes > 0)
 				mark = older(session, mark, &(*outlet)->mark);
@@ -269,7 +289,7 @@ static void release_log(struct session *session)
 	MAP_FOREACH (it, &session->loads)
 		oldest = older(session, oldest, &((struct saved_load *)it.value)->since);
 	oldest = older(session, oldest, session->copy_since);
-	position_set(&flow->position, &session->position);
+	position_set(&flow->position, written);
 	if (session->pump.stream != NULL && session->pump.stream->ops->release != NULL)
 		session->pump.stream->ops->release(session->pump.stream, oldest);
 }
@@ -282,8 +302,22 @@ bool marks_commit(struct session *session, enum commit_urge urge, struct error *
 		    !commit_outlet(session, outlet, NULL, false, err))
 			return false;
 	}
-	release_log(session);
+	release_log(session, &session->position);
 	return true;
+}
+
+bool marks_commit_at(struct session *session, struct desk *desk, struct outlet *outlet,
+    const struct position *position, struct error *err)
+{
+	struct records records = { 0 };
+	add_mark_record(&records, session, position, NULL);
+	bool ok = desk_commit_outlet(desk, outlet, records.marks.items, records.marks.count, err);
+	records_free(&records);
+	if (ok) {
+		note_commit(session, outlet, position);
+		release_log(session, position);
+	}
+	return ok;
 }
 
 struct steps {
@@ -383,7 +417,7 @@ bool marks_commit_steps(struct session *session, const struct position *end, str
 	arena_free(&arena);
 	if (ok) {
 		mirror_settle(&session->mirror);
-		release_log(session);
+		release_log(session, &session->position);
 	}
 	return ok;
 }

@@ -2,15 +2,15 @@
  * session: one attempt of a flow, from reading the marks to the first failure. Three tasks work in it:
  *
  *   reader   the source's stream -> the queue                                   (pump.c)
- *   writer   the queue -> the outlets, with their marks                         (pump.c, marks.c, reshape.c)
+ *   writer   the queue -> the outlets, with their marks                         (groups.c, marks.c, reshape.c)
  *   control  opens the session, then finds tables to copy and copies them       (session.c, survey.c, copy.c)
  *
  * The control task changes the mirror only while the other two are stopped.
  */
 #pragma once
 
-#include "agent/pipeline/desk.h"
 #include "agent/pipeline/pace.h"
+#include "agent/pipeline/relay.h"
 
 struct pump {
 	struct stream *stream;
@@ -19,11 +19,13 @@ struct pump {
 	struct batch *held;                                /* one that the reader has not queued yet */
 	size_t queued_bytes, writing_bytes, written_bytes; /* the last is of the groups that went as one */
 	struct pace pace;
+	struct relay relay;
 	int64_t taken_ms;  /* when the writer last took a group */
 	bool in_backlog;   /* and more was to come then */
 	bool read_open;    /* the last batch read broke off inside a transaction */
 	bool written_open; /* and so did the last one written */
 	bool draining;     /* the reader is to end at the next boundary, and the writer when the queue is empty */
+	bool may_relay;    /* when it last looked */
 	bool read_all, drained;
 	bool exhausted; /* the source's `last` batch is committed */
 };
@@ -84,6 +86,11 @@ bool pump_start(struct session *session, struct error *err);
 bool pump_drain(struct session *session, bool abandon, struct error *err);
 void pump_abort(struct session *session);
 
+/* groups.c */
+/* The writer's task. */
+void groups_write(void *arg);
+bool groups_queue_is_full(const struct session *session);
+
 /* restore.c */
 bool restore_marks(struct session *session, bool claim, struct error *err);
 /* Opens the outlets that tables have led to since. */
@@ -107,6 +114,11 @@ enum commit_urge {
 	COMMIT_ALL,     /* and all whose mark is behind */
 };
 bool marks_commit(struct session *session, enum commit_urge urge, struct error *err);
+/* Commits what `desk` has written to the only outlet that takes changes, with `position` for its mark. */
+bool marks_commit_at(struct session *session, struct desk *desk, struct outlet *outlet,
+    const struct position *position, struct error *err);
+/* Has the outlet more to commit than a new position? */
+bool marks_have_news(struct session *session, const struct outlet *outlet);
 /* Has the sinks take the mirror's pending steps, and moves every mark to `end` and a new generation. */
 bool marks_commit_steps(struct session *session, const struct position *end, struct error *err);
 /* Claims the marks of a session that is not running, and sets them all to `to`. */

@@ -252,8 +252,9 @@ struct dialect {
 	bool (*connect)(struct jdbc_dest *dest, bool create, struct error *err);
 	bool (*send)(struct jdbc_dest *dest, struct parcel *parcel, struct error *err);
 	bool (*make_space)(struct jdbc_dest *dest, const char *space, struct error *err);
-	/* Ends the session that claimed the marks before, which may linger with locks. May be NULL. */
+	/* Ends the sessions that were enlisted for these marks, which may linger with locks. Both may be NULL. */
 	bool (*evict)(struct jdbc_dest *dest, struct error *err);
+	bool (*enlist)(struct jdbc_dest *dest, struct error *err);
 	/* Fails, with the cure, unless the user may make and fill tables there. May be NULL. */
 	bool (*check_grants)(struct jdbc_dest *dest, const char *space, struct error *err);
 	const char *marks_search;  /* lists the spaces that have the table of marks */
@@ -399,6 +400,8 @@ bool jdbc_find_fellow_mark(struct destination *base, const char *key, bool *foun
 bool jdbc_commit(struct destination *base, const struct mark *marks, size_t count, struct error *err);
 bool jdbc_forget(struct destination *base, struct error *err);
 bool marks_claim_first(struct jdbc_dest *dest, struct error *err);
+/* For a destination that writes marks under the claim that the stream's first has made. */
+bool marks_share_claim(struct jdbc_dest *dest, struct error *err);
 /* If `err` is the failure of the compare-and-set, says so in it. */
 bool marks_were_taken(const struct jdbc_dest *dest, struct error *err);
 
@@ -454,6 +457,7 @@ struct value jdbc_as_held(struct sink *instance, size_t index, struct value valu
 /* write.c */
 bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err);
 
+bool jdbc_find_row_key(struct destination *base, struct sink *instance, struct error *err);
 /* Runs all that was put off. */
 bool write_backlog(struct jdbc_dest *dest, struct error *err);
 

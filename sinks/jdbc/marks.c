@@ -85,7 +85,7 @@ static bool claim(struct jdbc_dest *dest, int64_t found, struct arena *arena, st
 	const char *owner = owner_literal(dest, arena);
 	if (*last > 0 && found > *last && !dest->proto->settings->shared)
 		return taken_over(dest, err);
-	if (dest->dialect->evict != NULL && !dest->dialect->evict(dest, err))
+	if (dest->dialect->evict != NULL && !(dest->dialect->evict(dest, err) && dest->dialect->enlist(dest, err)))
 		return false;
 	*last = found + 1; /* before it is sent, as the reply may be lost */
 	bool ok = found == 0
@@ -207,14 +207,15 @@ static bool queue_mark(struct jdbc_dest *dest, const struct mark *mark, struct e
 	return statement_end(dest, err);
 }
 
-/* A copy's destination writes its few marks under the claim that the stream's has made. */
-static bool share_claim(struct jdbc_dest *dest, struct error *err)
+bool marks_share_claim(struct jdbc_dest *dest, struct error *err)
 {
+	if (dest->epoch > 0)
+		return true;
 	struct arena arena = { 0 };
 	int64_t found = 0;
-	bool ok = dest->epoch > 0 ||
-	    (wire_ready(dest, err) && wire_flush(dest, err) && find_marks(dest, &found, &arena, err) &&
-	        (found > 0 || error_set(err, ERROR_TRANSIENT, "the marks are gone from " MARKS)));
+	bool ok = wire_ready(dest, err) && wire_flush(dest, err) && find_marks(dest, &found, &arena, err) &&
+	    (found > 0 || error_set(err, ERROR_TRANSIENT, "the marks are gone from " MARKS)) &&
+	    (!dest->base.is_second || dest->dialect->enlist(dest, err));
 	dest->epoch = ok ? *last_claim(dest) : 0;
 	arena_free(&arena);
 	return ok;
@@ -222,7 +223,7 @@ static bool share_claim(struct jdbc_dest *dest, struct error *err)
 
 static bool queue_marks(struct jdbc_dest *dest, const struct mark *marks, size_t count, struct error *err)
 {
-	bool ok = dest->wants_claim || share_claim(dest, err);
+	bool ok = dest->wants_claim || marks_share_claim(dest, err);
 	if (!ok || !wire_ready(dest, err) || (dest->place->careful && !wire_flush(dest, err)))
 		return false;
 	buf_printf(begin_upsert(dest, "", ""),

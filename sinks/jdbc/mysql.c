@@ -24,7 +24,8 @@ static bool read_limits(struct jdbc_dest *dest, struct arena *arena, struct erro
 	dest->load_data = text_equal(sql_cell(&rows, 0, 1), "1");
 	dest->folds_names = !text_equal(sql_cell(&rows, 0, 2), "0");
 	/* No gap locks, over which two writers of one table would deadlock. */
-	return text_equal(sql_cell(&rows, 0, 3), "STATEMENT") ||
+	dest->base.can_relay = !text_equal(sql_cell(&rows, 0, 3), "STATEMENT");
+	return !dest->base.can_relay ||
 	    sql_runf(dest->sql, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
 }
 
@@ -85,21 +86,36 @@ static bool make_space(struct jdbc_dest *dest, const char *space, struct error *
 	return ok;
 }
 
-/* Whoever has claimed the marks holds a named lock, by which the next finds its session. */
+/* Whoever writes under a claim holds one of two named locks, by which the next claim finds its session. */
+static const char *lock_name(const struct jdbc_dest *dest, bool second, struct arena *arena)
+{
+	uint64_t hash = hash_bytes(
+	    dest->owner, strlen(dest->owner), hash_bytes(dest->marks_table, strlen(dest->marks_table), 0));
+	return arena_printf(arena, "'st_agent_%" PRIx64 "%s'", hash, second ? "_2" : "");
+}
+
 static bool evict(struct jdbc_dest *dest, struct error *err)
 {
 	struct arena arena = { 0 };
-	struct sql_rows rows;
-	uint64_t name = hash_bytes(
-	    dest->owner, strlen(dest->owner), hash_bytes(dest->marks_table, strlen(dest->marks_table), 0));
-	bool ok = sql_queryf(dest->sql, &rows, &arena, err,
-	    "SELECT NULLIF(IS_USED_LOCK('st_agent_%" PRIx64 "'), CONNECTION_ID())", name);
-	/* It may have gone by now, or be another user's; the epoch fences it off all the same. */
-	if (ok && sql_cell(&rows, 0, 0) != NULL)
-		ok = sql_runf(dest->sql, err, "KILL %llu", strtoull(sql_cell(&rows, 0, 0), NULL, 10)) ||
+	struct sql_rows holders;
+	bool ok = sql_queryf(dest->sql, &holders, &arena, err,
+	    "SELECT NULLIF(IS_USED_LOCK(%s), CONNECTION_ID()), IS_USED_LOCK(%s)", lock_name(dest, false, &arena),
+	    lock_name(dest, true, &arena));
+	/* One may have gone by now, or be another user's; the epoch fences it off all the same. */
+	for (size_t i = 0; ok && i < holders.columns; i++)
+		ok = sql_cell(&holders, 0, i) == NULL ||
+		    sql_runf(dest->sql, err, "KILL %llu", strtoull(sql_cell(&holders, 0, i), NULL, 10)) ||
 		    err->class == ERROR_PERMANENT;
 	arena_free(&arena);
-	return ok && sql_runf(dest->sql, err, "DO GET_LOCK('st_agent_%" PRIx64 "', 5)", name);
+	return ok;
+}
+
+static bool enlist(struct jdbc_dest *dest, struct error *err)
+{
+	struct arena arena = { 0 };
+	bool ok = sql_runf(dest->sql, err, "DO GET_LOCK(%s, 5)", lock_name(dest, dest->base.is_second, &arena));
+	arena_free(&arena);
+	return ok;
 }
 
 static bool counts_here(const struct jdbc_sink *sink, size_t column)
@@ -418,6 +434,7 @@ const struct dialect mysql_dialect = {
 	.send = mysql_send_parcel,
 	.make_space = make_space,
 	.evict = evict,
+	.enlist = enlist,
 	.check_grants = mysql_check_grants,
 	.marks_search = "SELECT table_schema FROM information_schema.tables WHERE table_name = 'st_agent_marks'",
 	.marks_columns =

@@ -122,16 +122,27 @@ static bool make_types(struct jdbc_dest *dest, struct jdbc_sink *sink, struct er
 	return true;
 }
 
-/* Whoever has claimed the marks holds an advisory lock, by which the next finds its session. */
+/* Whoever writes under a claim holds an advisory lock, by which the next claim finds its session. */
+enum { LOCK_CLASS = 1937006964 };
+
+static int lock_number(const struct jdbc_dest *dest)
+{
+	return (int)(hash_bytes(dest->owner, strlen(dest->owner), 0) & INT32_MAX);
+}
+
 static bool evict(struct jdbc_dest *dest, struct error *err)
 {
-	int32_t number = (int32_t)(hash_bytes(dest->owner, strlen(dest->owner), 0) & INT32_MAX);
 	return sql_runf(dest->sql, err,
 	    "SELECT pg_terminate_backend(l.pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid) "
-	    "WHERE locktype = 'advisory' AND classid = 1937006964 AND objid = %" PRId32 " AND objsubid = 2 "
-	    "AND l.pid <> pg_backend_pid() AND a.datname = current_database() AND a.usename = session_user;"
-	    "SELECT pg_try_advisory_lock_shared(1937006964, %" PRId32 ")",
-	    number, number);
+	    "WHERE locktype = 'advisory' AND classid = %d AND objid = %d AND objsubid = 2 "
+	    "AND l.pid <> pg_backend_pid() AND a.datname = current_database() AND a.usename = session_user",
+	    LOCK_CLASS, lock_number(dest));
+}
+
+static bool enlist(struct jdbc_dest *dest, struct error *err)
+{
+	return sql_runf(
+	    dest->sql, err, "SELECT pg_try_advisory_lock_shared(%d, %d)", LOCK_CLASS, lock_number(dest));
 }
 
 static void add_column(struct buf *out, const struct jdbc_sink *sink, size_t index, const char *preset)
@@ -448,6 +459,7 @@ const struct dialect postgres_dialect = {
 	.send = parcel_send_text,
 	.make_space = make_space,
 	.evict = evict,
+	.enlist = enlist,
 	.check_grants = postgres_check_grants,
 	.marks_search =
 	    "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relname = "

@@ -19,6 +19,7 @@ const struct sink_ops jdbc_sink_ops = {
 	.load_marks = jdbc_load_marks,
 	.find_fellow_mark = jdbc_find_fellow_mark,
 	.write = jdbc_write,
+	.find_row_key = jdbc_find_row_key,
 	.reshape = jdbc_reshape,
 	.ddl_commits = jdbc_ddl_commits,
 	.commit = jdbc_commit,

@@ -45,6 +45,7 @@ struct destination *jdbc_open(struct sink_proto *base, const char *place, const 
 	dest->filling = &dest->parcels[0];
 	dest->flying = &dest->parcels[1];
 	dest->max_packet = SIZE_MAX;
+	dest->base.can_relay = dest->dialect->enlist != NULL;
 	dest->base.can_defer = !dest->place->lacks_scratch;
 	dest->base.deferral_saves_ns = dest->dialect->deferral_saves_ns;
 	if (wire_connect(dest, false, err))

@@ -33,7 +33,7 @@ struct writing {
 static bool take_turn(struct group *group, struct error *err)
 {
 	struct jdbc_dest *dest = group->dest;
-	bool alone = dest->place->careful || !dest->wants_claim;
+	bool alone = dest->place->careful || !(dest->wants_claim || dest->base.is_second);
 	return !alone || dest->filling->sink == NULL || dest->filling->sink == group->sink ||
 	    wire_launch(dest, err);
 }
@@ -104,22 +104,44 @@ static bool drain_or_hold(struct group *group, struct error *err)
 	    renounce_backlog(dest, err);
 }
 
+static bool prepare_table(struct jdbc_dest *dest, struct jdbc_sink *sink, bool *keeps_order, struct error *err)
+{
+	if (!layout_for_writing(dest, sink, err))
+		return false;
+	*keeps_order = sink->ordered;
+	return sink->shadow != NULL || sink->ordered || catalog_is_linked(dest, sink, keeps_order, err);
+}
+
+/* Rows may trade the values of another unique key, and a search without an index meets the locks of others. */
+bool jdbc_find_row_key(struct destination *base, struct sink *instance, struct error *err)
+{
+	static const struct key whole_table = { 0 };
+	struct jdbc_dest *dest = jdbc_dest_of(base);
+	struct jdbc_sink *sink = jdbc_sink_of(instance);
+	const struct plan_rules *rules = &sink->rules;
+	bool keeps_order;
+	if (!marks_share_claim(dest, err) || !prepare_table(dest, sink, &keeps_order, err))
+		return false;
+	bool by_row =
+	    rules->in_unique == NULL && sink->indexed && key_covers(&instance->table->identity, &rules->find);
+	instance->row_key = keeps_order ? NULL : by_row ? &rules->find : &whole_table;
+	return true;
+}
+
 static struct group *group_for(struct writing *writing, struct jdbc_sink *sink, struct error *err)
 {
 	struct group *group = writing->last;
-	bool linked = false;
+	bool keeps_order;
 	if (group == NULL || group->sink != sink)
 		HASH_FIND_PTR(writing->groups, &sink, group);
 	if (group != NULL)
 		return writing->last = group;
-	if (!layout_for_writing(writing->dest, sink, err))
-		return NULL;
-	if (sink->shadow == NULL && !sink->ordered && !catalog_is_linked(writing->dest, sink, &linked, err))
+	if (!prepare_table(writing->dest, sink, &keeps_order, err))
 		return NULL;
 	group = NEW(struct group);
-	*group = (struct group){ .sink = sink,
-		.dest = writing->dest,
-		.plan = { &sink->rules, .keeps_order = sink->ordered || linked } };
+	*group = (struct group){
+		.sink = sink, .dest = writing->dest, .plan = { &sink->rules, .keeps_order = keeps_order }
+	};
 	HASH_ADD_PTR(writing->groups, sink, group);
 	return writing->last = group;
 }

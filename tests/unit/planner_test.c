@@ -264,6 +264,46 @@ static bool count_rows(void *count, const struct plan_step *step, struct error *
 	return true;
 }
 
+static struct value random_key(struct trial *trial, enum type_kind kind)
+{
+	static const char *const starts[] = { "", "a", "customer/", "customer/0000000000000000000000/" };
+	if (kind == TYPE_INTEGER)
+		return number(trial, (pick(trial, 1 << 30) - (1 << 29)) / (1 << pick(trial, 24)));
+	const char *text = arena_printf(
+	    &trial->arena, "%s%0*x", starts[pick(trial, COUNT(starts))], 70 * pick(trial, 2), pick(trial, 5000));
+	return value_of(text, strlen(text));
+}
+
+static void test_large_plans_are_sorted_as_their_merge_expects(void **state UNUSED)
+{
+	for (uint64_t seed = 0; seed < 40; seed++) {
+		struct trial trial = { .random = seed };
+		struct table *table = table_new("d", NULL, "t");
+		enum type_kind kind = table_add_column(table, "id")->type.kind =
+		    seed % 2 ? TYPE_INTEGER : TYPE_TEXT;
+		struct plan_rules rules = { .table = table, .find = { (uint16_t[]){ ID }, 1 } };
+		struct plan plan = { .rules = &rules };
+		size_t count = 1 + (size_t)pick(&trial, 5000);
+		uintptr_t rows = 0;
+		for (size_t i = 0; i < count; i++) {
+			struct value *row = ARENA_NEW(&trial.arena, struct value, 1);
+			*row = random_key(&trial, kind);
+			rows ^= (uintptr_t)row;
+			assert_true(plan_add(&plan, &(struct change){ .table = table, .after = row }));
+		}
+		plan_sort(&plan);
+		VEC_FOREACH (entry, &plan.entries) {
+			rows ^= (uintptr_t)entry->row;
+			assert_int_equal(entry->rank, plan_rank(&rules, entry->row));
+			assert_true(entry == plan.entries.items || plan_compare(&rules, entry - 1, entry) <= 0);
+		}
+		assert_int_equal(rows, 0);
+		plan_clear(&plan);
+		table_unref(table);
+		arena_free(&trial.arena);
+	}
+}
+
 static void test_a_hot_row_is_written_once(void **state UNUSED)
 {
 	struct table *table = make_table(true);
@@ -286,6 +326,7 @@ int main(void)
 		cmocka_unit_test(test_collapsed_changes_give_the_source_and_break_no_key),
 		cmocka_unit_test(test_a_bag_keeps_its_counts),
 		cmocka_unit_test(test_plans_that_are_put_off_give_the_source_and_break_no_key),
+		cmocka_unit_test(test_large_plans_are_sorted_as_their_merge_expects),
 		cmocka_unit_test(test_a_hot_row_is_written_once),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
