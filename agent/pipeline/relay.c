@@ -2,7 +2,7 @@
 
 #include "lib/log.h"
 
-enum { PATIENCE_MS = 10000, REST_AFTER_FAILURE_MS = 600000 };
+enum { PATIENCE_MS = 10000, REST_AFTER_FAILURE_MS = 60000 };
 
 /* The one outlet that takes changes, if its mark is all that any has to commit. */
 static struct outlet *sole_outlet(struct session *session)
