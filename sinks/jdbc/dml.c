@@ -162,6 +162,15 @@ static bool update_row(struct jdbc_dest *dest, struct jdbc_sink *sink, const str
 	return statement_end(dest, err);
 }
 
+bool dml_can_filter_by(const struct jdbc_sink *sink, size_t column, const struct plan_step *step)
+{
+	bool can =
+	    sink->columns[column].source->type.kind == TYPE_INTEGER && sink->columns[column].form == FORM_INTEGER;
+	for (size_t row = 0; can && row < step->count; row++)
+		can = step->rows[row][column].state == VALUE_SET;
+	return can;
+}
+
 bool dml_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err)
 {
 	if (step->kind == STEP_DELETE)

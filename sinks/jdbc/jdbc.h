@@ -440,6 +440,8 @@ void dml_add_tuple(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct 
 void dml_add_upsert(struct buf *out, const struct jdbc_sink *sink);
 bool dml_insert(struct jdbc_dest *dest, struct jdbc_sink *sink, const char *table, const struct plan_step *step,
     struct error *err);
+/* Is the column an integer in all the rows, so that equal rows can be looked for by its values alone? */
+bool dml_can_filter_by(const struct jdbc_sink *sink, size_t column, const struct plan_step *step);
 /* Any step but STEP_DELETE_BAG. */
 bool dml_apply(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
 /* One insert, update or delete, as the source made it. */

@@ -29,7 +29,10 @@ static bool read_limits(struct jdbc_dest *dest, struct arena *arena, struct erro
 	    sql_runf(dest->sql, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
 }
 
-/* A cluster limits the size of a transaction, and holds all of it in memory on every member. */
+/*
+ * A cluster limits the size of a transaction, and holds all of it in memory on every member. And a second
+ * connection may reach a member that has yet to see what the first has committed.
+ */
 static bool heed_cluster(struct jdbc_dest *dest, struct arena *arena, struct error *err)
 {
 	struct sql_rows rows;
@@ -37,6 +40,7 @@ static bool heed_cluster(struct jdbc_dest *dest, struct arena *arena, struct err
 	    "SHOW VARIABLES WHERE variable_name IN ('group_replication_group_name', 'wsrep_on') AND value NOT IN "
 	    "('', 'OFF')");
 	dest->base.can_defer &= rows.count == 0;
+	dest->base.can_relay &= rows.count == 0;
 	return ok;
 }
 

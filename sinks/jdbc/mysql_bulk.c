@@ -49,7 +49,7 @@ static bool all_take_bytes(const struct jdbc_sink *sink)
 	return true;
 }
 
-/* LOAD DATA and prepared statements take every value as a string, which means something else to these. */
+/* LOAD DATA and prepared statements take all but integers as strings, which means something else to these. */
 static bool needs_literals(const struct jdbc_sink *sink, const struct plan_step *step)
 {
 	for (size_t i = 0; i < sink->base.table->column_count; i++) {

@@ -146,23 +146,13 @@ static bool stage_images(struct jdbc_dest *dest, struct jdbc_sink *sink, const c
 	return ok;
 }
 
-static bool is_listable(const struct jdbc_sink *sink, size_t column, const struct plan_step *step)
-{
-
-	bool listable =
-	    sink->columns[column].source->type.kind == TYPE_INTEGER && sink->columns[column].form == FORM_INTEGER;
-	for (size_t row = 0; listable && row < step->count; row++)
-		listable = step->rows[row][column].state == VALUE_SET;
-	return listable;
-}
-
 /* Lets an index, or else a cheap test, spare most rows their digest. */
 static void add_bag_filter(
     struct buf *out, const struct jdbc_dest *dest, const struct jdbc_sink *sink, const struct plan_step *step)
 {
 	for (size_t i = 0; i < sink->written.count; i++) {
 		size_t column = sink->written.columns[i], start = out->len;
-		if (!is_listable(sink, column, step))
+		if (!dml_can_filter_by(sink, column, step))
 			continue;
 		buf_printf(out, " AND t.%s IN ", sink->columns[column].quoted);
 		for (size_t row = 0; row < step->count; row++) {

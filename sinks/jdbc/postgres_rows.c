@@ -66,10 +66,7 @@ static void add_bag_filter(struct buf *out, const struct jdbc_sink *sink, const 
 {
 	for (size_t i = 0; step->count <= MOST_LITERALS && i < sink->written.count; i++) {
 		const struct jdbc_column *column = &sink->columns[sink->written.columns[i]];
-		bool usable = column->source->type.kind == TYPE_INTEGER;
-		for (size_t row = 0; usable && row < step->count; row++)
-			usable = step->rows[row][sink->written.columns[i]].state == VALUE_SET;
-		if (usable)
+		if (dml_can_filter_by(sink, sink->written.columns[i], step))
 			buf_printf(out, " AND t.%s = ANY (ARRAY(SELECT DISTINCT %s FROM " STAGE "))",
 			    column->quoted, column->quoted);
 	}

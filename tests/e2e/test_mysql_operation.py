@@ -277,3 +277,22 @@ def test_a_promoted_replica_is_followed_and_a_stranger_is_not(mirror, engine, se
         m.once()
     assert ids(m) == [1, 2, 3, 4, 5]
     assert m.report("t")["copies"] == 1
+
+
+@pytest.mark.parametrize("engine", ["mysql", "mariadb"])
+def test_restart_opens_only_the_tables_that_it_does_not_know(mirror, engine):
+    m = mirror(engine, "sqlite")
+
+    def opened_by_a_run():
+        count = "SHOW GLOBAL STATUS LIKE 'Com_show_create_table'"
+        before = int(m.source.sql(count)[0][1])
+        m.once()
+        return int(m.source.sql(count)[0][1]) - before
+
+    m.source.sql(*(f"CREATE TABLE t{number} (id int PRIMARY KEY)" for number in range(30)))
+    m.sync()
+    m.source.sql("ALTER TABLE t0 ADD n int", "INSERT INTO t0 VALUES (1, 2)")
+    assert opened_by_a_run() == 0
+    m.source.sql("SET sql_log_bin = 0", "CREATE TABLE unlogged SELECT 1 AS id", "SET sql_log_bin = 1")
+    assert 0 < opened_by_a_run() < 30
+    m.assert_equal()
