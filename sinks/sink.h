@@ -113,6 +113,7 @@ struct sink_ops {
 	bool keeps_history;            /* it records changes, not state, so a copy cannot mend it */
 	bool one_writer;               /* a copy gains nothing from several destinations at once */
 	bool copies_renamed;           /* a target cannot follow its table to a new name, so that is copied */
+	bool marks_await_claim;        /* without a claim, load_marks may have to wait out a dead agent's commit */
 	bool uses_partition_keys, uses_table_options; /* those of a table reach the target that it creates */
 
 	/* No I/O, here and in instantiate. `section` outlives the prototype. Refuse what no table could mend. */
@@ -147,9 +148,9 @@ struct sink_ops {
 	/* In order, for any of the destination's instances. Nothing is borrowed past the call. */
 	bool (*write)(struct destination *dest, const struct change *changes, size_t count, struct error *err);
 	/*
-	 * Under `can_relay`: sets `row_key` to columns by which changes to the instance can be told apart, so that
-	 * those that differ in them give the same result in any order. With none, only its changes among themselves
-	 * keep their order. It is NULL if their order among those of other instances shows too.
+	 * Under `can_relay`, before each write, so a second destination can join the claim here. Sets `row_key` to
+	 * columns such that changes which differ in them give the same result in any order. An empty key keeps all
+	 * the instance's changes in order, and NULL keeps them in order with those of other instances too.
 	 */
 	bool (*find_row_key)(struct destination *dest, struct sink *sink, struct error *err);
 	/*

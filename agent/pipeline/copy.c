@@ -165,17 +165,16 @@ static bool draft_table(
 }
 
 /* Unless an operator asks for the rows, a history that lacks none does not get them again. */
-static void spare_histories(struct copy *copy)
+static bool is_spared(const struct target *drafted, const struct target *live)
 {
-	MAP_FOREACH (it, &copy->draft.targets) {
-		struct target *drafted = it.value;
-		const struct target *live = map_get(&copy->session->mirror.targets, it.key);
-		if (live == NULL || !live->sink->proto->ops->keeps_history || map_count(&live->feeders) != 1 ||
-		    map_count(&drafted->feeders) != 1)
-			continue;
-		const struct feed *feed = map_visit(live->feeders.entries).value;
-		drafted->spared = feed->streaming && !feed->report->resync && drafted->joins == NULL;
+	if (live == NULL || !live->sink->proto->ops->keeps_history)
+		return false;
+	MAP_FOREACH (it, &drafted->feeders) {
+		const struct feed *feed = map_get(&live->feeders, it.key);
+		if (feed == NULL || !feed->streaming || feed->report->resync)
+			return false;
 	}
+	return true;
 }
 
 static bool make_draft(struct copy *copy, struct error *err)
@@ -189,7 +188,9 @@ static bool make_draft(struct copy *copy, struct error *err)
 		ok = ok && draft_table(copy, listed, &copied, err);
 	map_free(&copied, NULL);
 	mirror_settle(&copy->draft);
-	spare_histories(copy);
+	MAP_FOREACH (it, &copy->draft.targets)
+		((struct target *)it.value)->spared =
+		    is_spared(it.value, map_get(&copy->session->mirror.targets, it.key));
 	return ok && restore_new_outlets(copy->session, err);
 }
 

@@ -165,7 +165,7 @@ void feed_drop_lane(struct feed *feed, size_t index)
 	free(lane->key);
 	instance_free(lane->sink);
 	fit_free(lane->fit);
-	*lane = feed->lanes.items[--feed->lanes.count];
+	memmove(lane, lane + 1, (--feed->lanes.count - index) * sizeof *lane);
 }
 
 void feed_free(struct feed *feed)

@@ -279,7 +279,7 @@ void groups_write(void *arg)
 	bool ok = true;
 	while (ok && (pump->first != NULL || !(pump->read_all || (pump->draining && pump->reader == NULL)))) {
 		bool works = pump->first != NULL;
-		if (pump->queued_bytes > BATCH_BYTES)
+		if (pump->queued_bytes > BATCH_BYTES || (burst_ms == 0 && pump->relay.desk.pens.count > 0))
 			burst_ms = clock_ms();
 		if (!works)
 			ok = rest(session, &burst_ms, &err) &&

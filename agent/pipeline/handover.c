@@ -70,9 +70,12 @@ static size_t void_the_outdated(struct copy *copy)
 		struct feed *feed = it.value;
 		if (feed->report->disturbed)
 			copy_void_for(copy, feed, "DDL fell inside its copy");
-		VEC_FOREACH (lane, &feed->lanes)
+		VEC_FOREACH (lane, &feed->lanes) {
 			if (feed->streaming && !still_fits(copy, lane->target))
 				copy_void_for(copy, feed, "its target changed during its copy");
+			if (feed->streaming && lane->target->spared && feed->report->resync)
+				copy_void_for(copy, feed, "an operator asked for all its targets");
+		}
 	}
 	MAP_FOREACH (it, &copy->draft.feeds)
 		whole += ((struct feed *)it.value)->streaming;

@@ -400,6 +400,35 @@ static struct node *describe_step(struct arena *arena, const struct session *ses
 	return parties > 1 ? step : NULL;
 }
 
+/*
+ * The order of a step's commits. If the agent dies between two, a history is best off having missed a copy that it
+ * needs, and having kept up with a step that gives it nothing.
+ */
+enum commit_round { ROUND_WHOLE_HISTORY, ROUND_STATE, ROUND_COPIED_HISTORY, ROUNDS };
+
+static enum commit_round round_of(const struct mirror *mirror, const struct outlet *outlet)
+{
+	if (!outlet->sink->proto->ops->keeps_history)
+		return ROUND_STATE;
+	VEC_FOREACH (target, &mirror->pending)
+		if ((*target)->outlet == outlet && (*target)->step == RESHAPE_LOADED)
+			return ROUND_COPIED_HISTORY;
+	return ROUND_WHOLE_HISTORY;
+}
+
+static bool commit_in_rounds(struct session *session, struct node *step, struct error *err)
+{
+	for (enum commit_round round = 0; round < ROUNDS; round++) {
+		for (size_t i = 0; i < session->outlets.all.count; i++) {
+			struct outlet *outlet = session->outlets.all.items[i];
+			if (takes_part(outlet) && round_of(&session->mirror, outlet) == round &&
+			    !commit_outlet(session, outlet, step, false, err))
+				return false;
+		}
+	}
+	return true;
+}
+
 bool marks_commit_steps(struct session *session, const struct position *end, struct error *err)
 {
 	struct arena arena = { 0 };
@@ -411,9 +440,7 @@ bool marks_commit_steps(struct session *session, const struct position *end, str
 		position_set(&session->position, end);
 		session->generation++;
 	}
-	for (size_t i = 0; ok && i < session->outlets.all.count; i++)
-		if (takes_part(session->outlets.all.items[i]))
-			ok = commit_outlet(session, session->outlets.all.items[i], step, false, err);
+	ok = ok && commit_in_rounds(session, step, err);
 	arena_free(&arena);
 	if (ok) {
 		mirror_settle(&session->mirror);

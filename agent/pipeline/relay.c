@@ -16,11 +16,17 @@ static struct outlet *sole_outlet(struct session *session)
 	return sole != NULL && !sole->ahead ? sole : NULL;
 }
 
+/* A failure would end a copy too, and one after another could keep it from ever ending. */
+static bool is_resting(const struct flow *flow)
+{
+	return flow->relay_rests_until_ms != 0 && (flow->copying || clock_ms() < flow->relay_rests_until_ms);
+}
+
 /* The shares of a source have a connection each already. */
 struct outlet *relay_outlet(struct session *session)
 {
 	const struct flow *flow = session->flow;
-	if (!flow_has_log(flow) || flow->flows->job->settings.shared || clock_ms() < flow->relay_rests_until_ms)
+	if (!flow_has_log(flow) || flow->flows->job->settings.shared || is_resting(flow))
 		return NULL;
 	struct outlet *outlet = sole_outlet(session);
 	const struct destination *dest = outlet ? desk_pen(&session->desk, outlet)->dest : NULL;
@@ -124,7 +130,7 @@ static void end_turn(struct turn *turn, int64_t began_ms)
 }
 
 /* A turn that fails stays busy, so that none after it commits. */
-static void take_turn(void *arg)
+static void run_turn(void *arg)
 {
 	struct turn *turn = arg;
 	struct error err;
@@ -155,7 +161,7 @@ void relay_start(struct session *session, struct outlet *outlet, struct batch *g
 		.changes = pen->waiting };
 	pen->waiting = (struct changes){ 0 };
 	position_set(&turn->end, &session->position);
-	turn->task = task_start(take_turn, turn);
+	turn->task = task_start(run_turn, turn);
 }
 
 void relay_stop(struct relay *relay)

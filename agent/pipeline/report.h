@@ -36,6 +36,8 @@ struct report {
 	bool changed; /* since it was last published */
 };
 
+#define NEW_TARGET_REASON "the job sends it to a new target"
+
 const char *phase_name(enum phase phase);
 
 /* Makes the report on first use. */

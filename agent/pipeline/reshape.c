@@ -54,6 +54,26 @@ static bool same_recipes(const struct feed *old, const struct feed *new)
 	return true;
 }
 
+static bool has_way(const struct feed *feed, const struct lane *like)
+{
+	VEC_FOREACH (lane, &feed->lanes)
+		if (lane->path == like->path && lane->outlet == like->outlet)
+			return true;
+	return false;
+}
+
+/* The next version of a table that waits for a copy to some targets waits for it too. */
+static void stay_partial(const struct feed *old, struct feed *new)
+{
+	VEC_FOREACH (lane, &old->lanes)
+		if (!has_way(new, lane))
+			return;
+	for (size_t i = new->lanes.count; i-- > 0;)
+		if (!has_way(old, &new->lanes.items[i]))
+			feed_drop_lane(new, i);
+	new->partial = true;
+}
+
 static bool cannot_follow(struct reshaping *r, struct move *move, struct error *err)
 {
 	if (err->class != ERROR_JOB && err->class != ERROR_TABLE)
@@ -84,6 +104,8 @@ static bool plan_move(struct reshaping *r, struct move *move, struct error *err)
 	}
 	if ((move->new = feed_new(r->mirror, event->new, err)) == NULL)
 		return cannot_follow(r, move, err);
+	if (move->old != NULL && move->old->partial)
+		stay_partial(move->old, move->new);
 	move->follows = move->old != NULL && same_ways(move->old, move->new, flow_can_copy(r->session->flow));
 	if (move->old != NULL && !move->follows && move->new->lanes.count > 0)
 		make_passive(r, move, "its new name leads to another target");
@@ -229,7 +251,11 @@ static void update_reports(struct reshaping *r)
 		if (new != NULL &&new->streaming) {
 			new->report->copies = before[i].copies;
 			new->report->rows = before[i].rows;
-			report_phase(new->report, PHASE_STREAMING);
+			if (new->partial)
+				report_needs_copy(new->report, NEW_TARGET_REASON);
+			else
+				report_phase(new->report, PHASE_STREAMING);
+			r->session->survey_due |= new->partial;
 		}
 	}
 	free(before);

@@ -203,9 +203,9 @@ static void judge_generations(struct restore *restore)
 }
 
 /*
- * Keeps the lanes whose targets the marks give to the table, and tells whether it can stream on those. Some do for
- * all only if one keeps history, since a copy would repeat its rows and skip its changes. So it is after a sink was
- * added, or a crash between two outlets' commits of a copy.
+ * Keeps the lanes whose targets the marks give to the table, and tells whether it is to stream on them. Some may be
+ * missing after a sink was added, or a crash between two outlets' commits of a copy. It then streams only for the
+ * sake of a history, whose rows a copy would repeat and whose changes it would skip.
  */
 static bool keep_owned_lanes(const struct mirror *mirror, const struct feed *old, struct feed *fresh)
 {
@@ -216,7 +216,7 @@ static bool keep_owned_lanes(const struct mirror *mirror, const struct feed *old
 			fresh->partial = true;
 		}
 	}
-	return fresh->partial ? feed_keeps_history(fresh) : fresh->lanes.count > 0;
+	return fresh->partial ? flow_can_copy(mirror->flow) && feed_keeps_history(fresh) : fresh->lanes.count > 0;
 }
 
 static void take_over_targets(struct restore *restore, struct feed *fresh)
@@ -236,7 +236,6 @@ static void take_over_targets(struct restore *restore, struct feed *fresh)
 /* Puts a streaming feed in the place of a passive one, if the job still sends its table where the marks say. */
 static bool revive(struct restore *restore, struct feed *old, struct error *err)
 {
-	static const char new_target[] = "the job sends it to a new target";
 	struct mirror *mirror = &restore->session->mirror;
 	struct feed *fresh =
 	    old->report->distrusted || old->report->resync ? NULL : feed_new(mirror, old->table, err);
@@ -246,7 +245,7 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 		report_blocked(old->report, err);
 	}
 	if (fresh == NULL || !keep_owned_lanes(mirror, old, fresh)) {
-		refuse_stream(old, old->report->resync ? "an operator asked" : new_target);
+		refuse_stream(old, old->report->resync ? "an operator asked" : NEW_TARGET_REASON);
 		mirror_dirty_feed(mirror, old, DIRT_PLAIN);
 		feed_free(fresh);
 		return true;
@@ -257,7 +256,7 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 	feed_free(old);
 	mirror_insert(mirror, fresh, true);
 	if (fresh->partial)
-		report_needs_copy(fresh->report, new_target);
+		report_needs_copy(fresh->report, NEW_TARGET_REASON);
 	else
 		report_phase(fresh->report, PHASE_STREAMING);
 	VEC_FOREACH (lane, &fresh->lanes)
@@ -386,7 +385,8 @@ bool restore_peek_tables(struct session *session, struct map *tables, struct err
 	for (size_t i = 0; ok && i < session->outlets.all.count; i++) {
 		struct stored stored = { .outlet = session->outlets.all.items[i] };
 		struct error damage;
-		if ((ok = marks_load(session, stored.outlet, false, &stored.records, err)))
+		if (!stored.outlet->sink->proto->ops->marks_await_claim &&
+		    (ok = marks_load(session, stored.outlet, false, &stored.records, err)))
 			visit_feed_records(&stored, keep_if_streaming, tables, &damage);
 		map_free(&stored.records, free);
 	}

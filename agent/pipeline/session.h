@@ -5,7 +5,8 @@
  *   writer   the queue -> the outlets, with their marks                         (groups.c, marks.c, reshape.c)
  *   control  opens the session, then finds tables to copy and copies them       (session.c, survey.c, copy.c)
  *
- * The control task changes the mirror only while the other two are stopped.
+ * The control task changes the mirror only while the other two are stopped. In a backlog, the writer may hand its
+ * groups to the two tasks of a relay (relay.h).
  */
 #pragma once
 

@@ -441,6 +441,7 @@ const struct sink_ops kafka_sink = {
 	.name = "Kafka",
 	.options = kafka_sink_options,
 	.keeps_history = true,
+	.marks_await_claim = true,
 	.one_writer = true,
 	.copies_renamed = true,
 	.configure = kafka_sink_configure,

@@ -127,6 +127,23 @@ def test_copy_for_one_sink_leaves_the_history_of_another_whole(mirror, source):
     assert (m.folder / "new.csv").read_text() == "+I,2\n+I,3\n"
 
 
+@pytest.mark.parametrize("source", ["postgres", "mariadb"])
+def test_merged_history_stays_whole_through_ddl_while_a_new_sink_waits_for_its_copy(mirror, source):
+    merge = (
+        'TableMerge { plugin_input = rows, plugin_output = merged, table_match_regex = ".*", database = d, table = t }'
+    )
+    m = mirror(source, "sqlite", source_options="plugin_output = rows", transform=merge)
+    old, new = (f"Csv {{ plugin_input = merged, path = {name}.csv }}" for name in ("old", "new"))
+    redirect(m, old)
+    m.source.sql("CREATE TABLE a (n int PRIMARY KEY)", "CREATE TABLE b (n int PRIMARY KEY)", "INSERT INTO a VALUES (1)")
+    m.once()
+    m.source.sql("INSERT INTO b VALUES (2)", "CREATE INDEX by_n ON a (n)", "DELETE FROM a", "INSERT INTO a VALUES (3)")
+    redirect(m, f"{old}\n{new}")
+    m.once()
+    assert (m.folder / "old.csv").read_text() == "+I,1\n+I,2\n-D,1\n+I,3\n"
+    assert sorted((m.folder / "new.csv").read_text().split()) == ["+I,2", "+I,3"]
+
+
 def test_history_keeps_its_columns_across_a_restart_and_needs_whole_rows(mirror):
     m = mirror("postgres", "sqlite", transform="RowKindExtractor {}")
     redirect(m, "Csv { path = history.csv }")

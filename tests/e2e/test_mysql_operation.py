@@ -279,7 +279,6 @@ def test_a_promoted_replica_is_followed_and_a_stranger_is_not(mirror, engine, se
     assert m.report("t")["copies"] == 1
 
 
-@pytest.mark.parametrize("engine", ["mysql", "mariadb"])
 def test_restart_opens_only_the_tables_that_it_does_not_know(mirror, engine):
     m = mirror(engine, "sqlite")
 
