@@ -128,6 +128,11 @@ void table_unref(struct table *table)
 	free(table);
 }
 
+void table_unref_item(void *table)
+{
+	table_unref(table);
+}
+
 void tables_free(struct tables *tables)
 {
 	VEC_FOREACH (table, tables)

@@ -94,6 +94,8 @@ struct column column_copy(struct arena *arena, const struct column *column);
 
 struct table *table_ref(const struct table *table);
 void table_unref(struct table *table); /* NULL is allowed */
+/* The same, for map_free(). */
+void table_unref_item(void *table);
 
 /* The column's index, or -1. */
 int table_find_column(const struct table *table, const char *name);

@@ -196,3 +196,11 @@ bool feed_keeps_history(const struct feed *feed)
 			return true;
 	return false;
 }
+
+void feed_report_streaming(const struct feed *feed)
+{
+	if (feed->partial)
+		report_needs_copy(feed->report, NEW_TARGET_REASON);
+	else
+		report_phase(feed->report, PHASE_STREAMING);
+}

@@ -13,18 +13,13 @@ static bool list(struct session *session, const struct map *known, struct error 
 	                                   : source->ops->describe(source, &session->listing, err);
 }
 
-static void release_table(void *table)
-{
-	table_unref(table);
-}
-
 bool listing_first(struct session *session, bool trusts_marks, struct error *err)
 {
 	struct map known = { 0 };
 	bool ok =
 	    (!trusts_marks || session->source->ops->relist == NULL || restore_peek_tables(session, &known, err)) &&
 	    list(session, &known, err);
-	map_free(&known, release_table);
+	map_free(&known, table_unref_item);
 	return ok;
 }
 
@@ -50,7 +45,7 @@ bool listing_renew(struct session *session, bool with_counters, struct error *er
 			map_put(&known, it.key, table_ref(feed->table));
 	}
 	bool ok = list(session, &known, err);
-	map_free(&known, release_table);
+	map_free(&known, table_unref_item);
 	return ok;
 }
 

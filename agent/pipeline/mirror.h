@@ -92,6 +92,8 @@ struct feed *feed_new_passive(struct mirror *mirror, const struct table *table);
 void feed_free(struct feed *feed);
 void feed_drop_lane(struct feed *feed, size_t index);
 bool feed_keeps_history(const struct feed *feed);
+/* A partial one is shown as waiting for its copy. */
+void feed_report_streaming(const struct feed *feed);
 const struct evolve_policy *lane_policy(const struct lane *lane);
 
 /* The instance holds a reference to `shape`. */

@@ -251,10 +251,7 @@ static void update_reports(struct reshaping *r)
 		if (new != NULL &&new->streaming) {
 			new->report->copies = before[i].copies;
 			new->report->rows = before[i].rows;
-			if (new->partial)
-				report_needs_copy(new->report, NEW_TARGET_REASON);
-			else
-				report_phase(new->report, PHASE_STREAMING);
+			feed_report_streaming(new);
 			r->session->survey_due |= new->partial;
 		}
 	}

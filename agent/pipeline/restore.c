@@ -255,10 +255,7 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 	take_over_targets(restore, fresh);
 	feed_free(old);
 	mirror_insert(mirror, fresh, true);
-	if (fresh->partial)
-		report_needs_copy(fresh->report, NEW_TARGET_REASON);
-	else
-		report_phase(fresh->report, PHASE_STREAMING);
+	feed_report_streaming(fresh);
 	VEC_FOREACH (lane, &fresh->lanes)
 		if (same_lanes)
 			map_remove(&lane->outlet->dirty_feeds, fresh->table->path);

@@ -207,15 +207,10 @@ static bool csv_add(struct writer *writer, struct file_table *file, const struct
 	return true;
 }
 
-static void drop_table(void *table)
-{
-	table_unref(table);
-}
-
 static void csv_destroy(struct sink_proto *proto)
 {
 	struct csv *csv = container_of(proto, struct csv, files.base);
-	map_free(&csv->tables, drop_table);
+	map_free(&csv->tables, table_unref_item);
 	file_proto_free(&csv->files);
 	free(csv);
 }
