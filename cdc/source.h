@@ -66,6 +66,9 @@ struct snapshot_part {
 	struct table *table; /* one of the snapshot's `tables` */
 	int64_t rows;        /* an estimate */
 	const char *range;   /* which share, in words that a later snapshot understands; NULL for a whole table */
+	/* Set by the agent before it is read. Its rows may be CHANGE_PACKED, if the server is no newer than this.
+	 */
+	int packed_version;
 };
 
 enum { SNAPSHOT_MAX_READERS = 8 };

@@ -208,13 +208,16 @@ static bool pin_settings(struct sql *sql, const struct sql_address *address, str
 	return ok;
 }
 
-/* A sender that waits for more log would still answer its client's requests for a reply. */
+/*
+ * A sender that waits for more log would still answer its client's requests for a reply. A new session takes a
+ * millisecond longer over pg_stat_activity than over the function behind it.
+ */
 static const struct sql_watch_engine watching = {
 	.list_sessions =
 	    "SELECT extract(epoch FROM pg_postmaster_start_time()), pid, extract(epoch FROM backend_start),"
 	    " (pid = pg_backend_pid())::int, ((wait_event IN ('ClientRead', 'ClientWrite') OR"
 	    " wait_event LIKE 'WalSender%' AND query LIKE 'START_REPLICATION%') IS NOT TRUE)::int"
-	    " FROM pg_stat_activity WHERE usename = session_user",
+	    " FROM pg_stat_get_activity(NULL) WHERE pg_get_userbyid(usesysid) = session_user",
 	.end_before = "SELECT pg_terminate_backend(",
 	.end_after = ")",
 };

@@ -9,6 +9,7 @@ struct postgres {
 	struct sql sql;
 	PGconn *conn;
 	int patience_ms;
+	bool binary_copy;
 	char *message; /* what postgres_copy_read() last lent */
 };
 

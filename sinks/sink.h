@@ -44,6 +44,12 @@ struct sink {
 	 */
 	char *note;
 
+	/*
+	 * load_begin may set this to the version of its server, if that is of the table's own engine and will hold
+	 * each value as it is. Until load_end, a write may then be of this instance's CHANGE_PACKED rows alone.
+	 */
+	int packed_version;
+
 	const struct key *row_key; /* see find_row_key */
 	uint64_t row_key_serial;   /* the agent's */
 };

@@ -214,8 +214,7 @@ static void review(struct copy *copy, const struct tables *wanted, bool ok)
 		const struct feed *live = map_get(&session->mirror.feeds, report->path);
 		if (report->phase == PHASE_COPYING || report->phase == PHASE_CATCHING_UP)
 			report_phase(report, PHASE_WAITING);
-		if (live != NULL && live->streaming && !live->partial && !report->resync &&
-		    (ok || report->phase == PHASE_WAITING))
+		if (feed_is_whole(live) && !report->resync && (ok || report->phase == PHASE_WAITING))
 			report_phase(report, PHASE_STREAMING);
 	}
 }

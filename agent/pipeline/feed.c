@@ -197,6 +197,17 @@ bool feed_keeps_history(const struct feed *feed)
 	return false;
 }
 
+const struct lane *feed_plain_lane(const struct feed *feed)
+{
+	const struct lane *lane = feed->lanes.items;
+	return feed->lanes.count == 1 && lane->steps.count == 0 && lane->fit == NULL ? lane : NULL;
+}
+
+bool feed_is_whole(const struct feed *feed)
+{
+	return feed != NULL && feed->streaming && !feed->partial;
+}
+
 void feed_report_streaming(const struct feed *feed)
 {
 	if (feed->partial)

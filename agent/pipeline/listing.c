@@ -25,7 +25,7 @@ bool listing_first(struct session *session, bool trusts_marks, struct error *err
 
 static bool is_settled(const struct feed *feed)
 {
-	return feed != NULL && feed->streaming && !feed->partial && !feed->report->resync;
+	return feed_is_whole(feed) && !feed->report->resync;
 }
 
 static bool has_counter(const struct table *table)

@@ -118,6 +118,19 @@ static bool write_rows(struct worker *worker, struct batch *batch, int64_t *turn
 	    desk_write(&worker->desk, err) && give_turn(worker, turn_began, err);
 }
 
+/* A rate limit measures the values of each row, and a target's column may be wider than the source's. */
+static int packed_version(const struct flow *flow, const struct feed *feed)
+{
+	const struct lane *lane = feed_plain_lane(feed);
+	if (lane == NULL || flow_is_limited(flow))
+		return 0;
+	const struct sink *sink = lane->target->sink;
+	for (size_t i = 0; i < feed->table->column_count; i++)
+		if (!text_equal(feed->table->columns[i].native, sink->table->columns[i].native))
+			return 0;
+	return sink->packed_version;
+}
+
 /* A reader must end its part, so the rest of a table that was voided on the way is read and dropped. */
 static bool load_part(struct worker *worker, size_t part, struct feed *feed, struct error *err)
 {
@@ -126,6 +139,7 @@ static bool load_part(struct worker *worker, size_t part, struct feed *feed, str
 	int64_t turn_began = clock_ms(), rows = 0;
 	if (!begin_part(desk, feed, err))
 		return copy_absorb(copy, desk, err);
+	copy->snapshot->parts.items[part].packed_version = packed_version(copy->session->flow, feed);
 	for (bool last = false; !last;) {
 		struct batch *batch = batch_new();
 		bool read = copy->snapshot->ops->read(copy->snapshot, worker->reader, part, batch, err);

@@ -67,6 +67,7 @@ struct feed {
 	bool partial;    /* it streams to the targets that it has, and waits for a copy to the rest */
 	uint64_t serial; /* higher in a feed that joined its mirror later */
 	uint64_t cascades_checked; /* the mirror's serial when no table below it was cut off */
+	uint64_t gathered_in;      /* the last of the writer's gatherings that had a change of it */
 	VEC(struct lane) lanes;
 	VEC(struct binding *) bindings;
 	struct saved_load *load; /* during a copy that could be resumed */
@@ -92,6 +93,10 @@ struct feed *feed_new_passive(struct mirror *mirror, const struct table *table);
 void feed_free(struct feed *feed);
 void feed_drop_lane(struct feed *feed, size_t index);
 bool feed_keeps_history(const struct feed *feed);
+/* Its only lane, if rows go down that as they are; else NULL. */
+const struct lane *feed_plain_lane(const struct feed *feed);
+/* It streams to every target that the job has for it. `feed` may be NULL. */
+bool feed_is_whole(const struct feed *feed);
 /* A partial one is shown as waiting for its copy. */
 void feed_report_streaming(const struct feed *feed);
 const struct evolve_policy *lane_policy(const struct lane *lane);

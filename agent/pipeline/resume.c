@@ -75,7 +75,8 @@ void resume_restore(struct session *session, struct outlet *outlet, const struct
 
 bool resume_forget(struct session *session, const struct map *kept, struct error *err)
 {
-	struct desk desk = { .mirror = &session->mirror };
+	struct desk spare = { .mirror = &session->mirror };
+	struct desk *desk = session->pump.stream == NULL ? &session->desk : &spare;
 	bool ok = true;
 	for (size_t i = 0; ok && session->loads.entries != NULL && i < session->outlets.all.count; i++) {
 		struct outlet *outlet = session->outlets.all.items[i];
@@ -91,23 +92,21 @@ bool resume_forget(struct session *session, const struct map *kept, struct error
 				    (struct mark){ part_id(&arena, load->path, load->ranges.items[r]), NULL });
 			saved_load_free(map_remove(&session->loads, load->path));
 		}
-		ok = deletions.count == 0 ||
-		    desk_commit_outlet(&desk, outlet, deletions.items, deletions.count, err);
+		ok =
+		    deletions.count == 0 || desk_commit_outlet(desk, outlet, deletions.items, deletions.count, err);
 		VEC_FREE(&deletions);
 		arena_free(&arena);
 	}
-	desk_close(&desk);
+	desk_close(&spare);
 	return ok;
 }
 
 /* Rows must reach the target as they are, for their changes to be repeated there. */
 static bool can_resume(const struct feed *feed)
 {
-	if (feed->lanes.count != 1)
-		return false;
-	const struct lane *lane = &feed->lanes.items[0];
-	return lane->steps.count == 0 && lane->fit == NULL && map_count(&lane->target->feeders) == 1 &&
-	    !(lane->target->load_flags & LOAD_ADDS) && lane->target->sink->proto->ops->load_resume != NULL;
+	const struct lane *lane = feed_plain_lane(feed);
+	return lane != NULL && map_count(&lane->target->feeders) == 1 && !(lane->target->load_flags & LOAD_ADDS) &&
+	    lane->target->sink->proto->ops->load_resume != NULL;
 }
 
 static const char *digest_of(struct arena *arena, const struct feed *feed)

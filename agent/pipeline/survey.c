@@ -15,8 +15,7 @@ struct survey {
 
 static bool is_streaming(const struct session *session, const char *path)
 {
-	const struct feed *feed = map_get(&session->mirror.feeds, path);
-	return feed != NULL && feed->streaming && !feed->partial;
+	return feed_is_whole(map_get(&session->mirror.feeds, path));
 }
 
 static void want(struct survey *survey, const char *path, const char *reason)

@@ -82,7 +82,7 @@ static void add_part(struct mysql_snapshot *snapshot, struct copied_table *copie
     const char *where, int64_t rows)
 {
 	VEC_PUSH(&snapshot->parts, (struct copied_part){ copied, where });
-	VEC_PUSH(&snapshot->snapshot.parts, (struct snapshot_part){ copied->table, rows, range });
+	VEC_PUSH(&snapshot->snapshot.parts, (struct snapshot_part){ copied->table, rows, .range = range });
 }
 
 static const char *first_key_column(struct arena *arena, const struct table *table)

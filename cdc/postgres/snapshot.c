@@ -1,8 +1,9 @@
 #include "cdc/postgres/snapshot.h"
 
-#include "cdc/postgres/copy_text.h"
+#include "cdc/postgres/copy_out.h"
 #include "cdc/postgres/publication.h"
 #include "cdc/postgres/stream.h"
+#include "cdc/postgres/types.h"
 
 #include "lib/encode.h"
 
@@ -29,6 +30,7 @@ struct share {
 	const struct shape *shape;
 	int64_t first_page, end_page; /* 0 leaves that side open */
 	const char *condition;        /* on the rows, or NULL */
+	bool packed;
 };
 
 struct pg_snapshot {
@@ -138,14 +140,20 @@ static void add_copy(struct buf *query, const struct share *share, struct arena 
 			buf_printf(query, " AND %s", share->condition);
 		buf_char(query, ')');
 	}
-	buf_text(query, " TO STDOUT; COMMIT");
+	buf_printf(query, " TO STDOUT%s; COMMIT", share->packed ? " (FORMAT binary)" : "");
 	buf_free(&columns);
+}
+
+static bool connect_reader(struct pg_snapshot *pg, struct reader *reader, struct error *err)
+{
+	if (reader->sql == NULL)
+		reader->sql = pg_connect(&pg->catalog->config->address, POSTGRES_PLAIN, err);
+	return reader->sql != NULL;
 }
 
 static bool begin_part(struct pg_snapshot *pg, struct reader *reader, const struct share *share, struct error *err)
 {
-	if (reader->sql == NULL &&
-	    (reader->sql = pg_connect(&pg->catalog->config->address, POSTGRES_PLAIN, err)) == NULL)
+	if (!connect_reader(pg, reader, err))
 		return false;
 	struct arena arena = { 0 };
 	struct buf query = { 0 };
@@ -180,12 +188,23 @@ static bool fail_part(struct reader *reader, struct error *err)
 	return false;
 }
 
+static bool can_pack(const struct pg_snapshot *pg, const struct shape *shape, int for_version)
+{
+	bool can = pg->exporter->version <= for_version;
+	for (size_t i = 0; can && i < shape->table->column_count; i++)
+		can = pg_type_is_portable(shape->columns[i].type, &shape->table->columns[i].type);
+	return can;
+}
+
 static bool snapshot_read(struct snapshot *base, size_t number, size_t part, struct batch *batch, struct error *err)
 {
 	struct pg_snapshot *pg = container_of(base, struct pg_snapshot, snapshot);
 	struct reader *reader = &pg->readers[number];
-	if ((!reader->copying && !begin_part(pg, reader, &pg->shares.items[part], err)) ||
-	    !copy_text_read(reader->sql, base->parts.items[part].table, batch, &batch->last, err))
+	struct share *share = &pg->shares.items[part];
+	if (!reader->copying)
+		share->packed = can_pack(pg, share->shape, base->parts.items[part].packed_version);
+	if ((!reader->copying && !begin_part(pg, reader, share, err)) ||
+	    !copy_out_read(reader->sql, base->parts.items[part].table, batch, &batch->last, err))
 		return fail_part(reader, err);
 	reader->copying = !batch->last;
 	if (batch->last && reader->gave_way)
@@ -235,7 +254,7 @@ static bool snapshot_fetch(struct snapshot *base, const struct table *table, con
 		ok = begin_part(pg, reader, &share, err);
 		for (bool done = false; ok && !done;) {
 			struct batch *piece = batch_new();
-			ok = copy_text_read(reader->sql, table, piece, &done, err);
+			ok = copy_out_read(reader->sql, table, piece, &done, err);
 			batch_absorb(batch, piece);
 		}
 		reader->copying = false;
@@ -289,9 +308,6 @@ static bool export_snapshot(struct pg_snapshot *pg, struct error *err)
 {
 	struct arena arena = { 0 };
 	struct sql_rows rows;
-	pg->exporter = pg_connect(&pg->catalog->config->address, POSTGRES_REPLICATION, err);
-	if (pg->exporter == NULL || !history_read(pg->exporter, &pg->history, err))
-		return false;
 	snprintf(pg->slot, sizeof pg->slot, "st_agent_copy_%u_%" PRId64, (unsigned)postgres_pid(pg->exporter),
 	    clock_wall_ms());
 	bool ok = sql_queryf(pg->exporter, &rows, &arena, err,
@@ -336,8 +352,8 @@ static void measure(struct pg_snapshot *pg, struct sql *sql)
 
 static bool read_tables(struct pg_snapshot *pg, const struct map *wanted, struct error *err)
 {
-	struct sql *sql = pg->readers[0].sql = pg_connect(&pg->catalog->config->address, POSTGRES_PLAIN, err);
-	if (sql == NULL || !sql_runf(sql, err, BEGIN_AT, pg->name) || !catalog_read(&pg->then, sql, wanted, err) ||
+	struct sql *sql = pg->readers[0].sql;
+	if (!sql_runf(sql, err, BEGIN_AT, pg->name) || !catalog_read(&pg->then, sql, wanted, err) ||
 	    !sql_run(sql, SLICE("COMMIT"), err))
 		return false;
 	measure(pg, sql);
@@ -361,7 +377,7 @@ static void add_part(struct pg_snapshot *pg, struct table *table, struct share s
 {
 	const char *range =
 	    whole ? NULL : arena_printf(&pg->arena, "%" PRId64 "..%" PRId64, share.first_page, share.end_page);
-	VEC_PUSH(&pg->snapshot.parts, (struct snapshot_part){ table, rows, range });
+	VEC_PUSH(&pg->snapshot.parts, (struct snapshot_part){ table, rows, .range = range });
 	VEC_PUSH(&pg->shares, share);
 }
 
@@ -370,7 +386,7 @@ static void add_ranges(
 {
 	for (size_t i = 0; i < ranges->count; i++) {
 		char *dots;
-		struct share share = { shape, strtoll(ranges->items[i], &dots, 10), 0, NULL };
+		struct share share = { shape, .first_page = strtoll(ranges->items[i], &dots, 10) };
 		share.end_page = strtoll(dots + strspn(dots, "."), NULL, 10);
 		add_part(pg, table, share, shape->rows / (int64_t)ranges->count, false);
 	}
@@ -386,8 +402,8 @@ static void add_parts(struct pg_snapshot *pg, const struct shape *shape, struct 
 	int64_t pages = shape->pages / (int64_t)MAX(shape->files.count - shape->partitioned, (size_t)1);
 	count = MAX(MIN(count, pages), 1);
 	for (int64_t i = 0; i < count; i++) {
-		struct share share = { shape, pages * i / count, i + 1 < count ? pages * (i + 1) / count : 0,
-			NULL };
+		struct share share = { shape, pages * i / count,
+			.end_page = i + 1 < count ? pages * (i + 1) / count : 0 };
 		add_part(pg, table, share, shape->rows / count, count == 1);
 	}
 }
@@ -423,16 +439,41 @@ static void share_out(struct pg_snapshot *pg, const struct oids *published, cons
 	VEC_FREE(&shapes);
 }
 
-static bool publish(struct catalog *catalog, const struct map *wanted, struct oids *published, struct error *err)
+struct opening {
+	struct pg_snapshot *pg;
+	struct map paths;
+	struct oids published;
+};
+
+static bool publish(struct opening *opening, struct error *err)
 {
-	if (!catalog_poll(catalog, err) || !publication_add(catalog, wanted, err) || !catalog_poll(catalog, err))
+	struct catalog *catalog = opening->pg->catalog;
+	struct oids *published = &opening->published;
+	if (!catalog_poll(catalog, err) || !publication_add(catalog, &opening->paths, err) ||
+	    !catalog_poll(catalog, err))
 		return false;
 	VEC_FOREACH (relation, &catalog->relations)
 		if (relation->shape != NULL && relation->shape->membership != 0)
 			VEC_PUSH(published, relation->shape->membership);
 	if (published->count > 0)
 		qsort(published->items, published->count, sizeof *published->items, oid_compare);
+	opening->pg->watcher = task_start(watch, catalog);
 	return true;
+}
+
+/* What has to come before the snapshot, and can be done at once. The readers' logins follow in their order. */
+enum { CHORE_PUBLISH, CHORE_EXPORTER, CHORE_READERS };
+
+static bool do_chore(void *arg, size_t chore, struct error *err)
+{
+	struct opening *opening = arg;
+	struct pg_snapshot *pg = opening->pg;
+	if (chore == CHORE_PUBLISH)
+		return publish(opening, err);
+	if (chore >= CHORE_READERS)
+		return connect_reader(pg, &pg->readers[chore - CHORE_READERS], err);
+	pg->exporter = pg_connect(&pg->catalog->config->address, POSTGRES_REPLICATION, err);
+	return pg->exporter != NULL && history_read(pg->exporter, &pg->history, err);
 }
 
 struct snapshot *pg_snapshot_open(
@@ -440,24 +481,23 @@ struct snapshot *pg_snapshot_open(
 {
 	static const struct snapshot_ops ops = { snapshot_read, snapshot_fetch, snapshot_follow, snapshot_close };
 	struct pg_snapshot *pg = NEW(struct pg_snapshot);
-	struct map paths = { 0 };
-	struct oids published = { 0 };
+	struct opening opening = { .pg = pg };
 	pg->snapshot = (struct snapshot){ .ops = &ops,
 		.readers = MIN(MAX(request->readers, (size_t)1), (size_t)SNAPSHOT_MAX_READERS) };
 	pg->catalog = catalog;
 	pg->then.config = catalog->config;
 	VEC_FOREACH (table, request->tables)
-		map_put(&paths, (*table)->path, *table);
-	bool ok = publish(catalog, &paths, &published, err);
-	pg->watcher = task_start(watch, catalog);
-	ok = ok && export_snapshot(pg, err) && read_tables(pg, &paths, err);
+		map_put(&opening.paths, (*table)->path, *table);
+	size_t logins = MIN(pg->snapshot.readers, MAX(request->tables->count, (size_t)1));
+	bool ok = task_crew(CHORE_READERS + logins, do_chore, &opening, err) && export_snapshot(pg, err) &&
+	    read_tables(pg, &opening.paths, err);
 	if (ok) {
 		position_at(&pg->snapshot.exact, &pg->history, pg->position, pg->time_ms);
-		share_out(pg, &published, &request->ranges);
+		share_out(pg, &opening.published, &request->ranges);
 		pg->guard = task_start(guard, pg);
 	}
-	map_free(&paths, NULL);
-	VEC_FREE(&published);
+	map_free(&opening.paths, NULL);
+	VEC_FREE(&opening.published);
 	if (!ok)
 		snapshot_close(&pg->snapshot);
 	return ok ? &pg->snapshot : NULL;

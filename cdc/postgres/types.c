@@ -260,3 +260,10 @@ struct pg_typed pg_types_resolve(struct pg_types *types, uint32_t oid, int32_t t
 	arena_free(&recipe.scratch);
 	return typed;
 }
+
+/* An array holds the OID of its element, and some other types hold OIDs or depend on the locale. */
+bool pg_type_is_portable(uint32_t oid, const struct type *type)
+{
+	enum { FIRST_UNSTABLE_OID = 10000 };
+	return oid < FIRST_UNSTABLE_OID && (type->kind == TYPE_PG_ARRAY ? type->members : type)->kind != TYPE_OTHER;
+}

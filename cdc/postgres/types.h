@@ -22,3 +22,5 @@ struct pg_typed {
 /* Reads these types, and all that they are made of, into `arena`. */
 struct pg_types *pg_types_load(struct sql *sql, const struct oids *oids, struct arena *arena, struct error *err);
 struct pg_typed pg_types_resolve(struct pg_types *types, uint32_t oid, int32_t typmod, struct arena *arena);
+/* Does every server of this version or a later one read the binary form of its values as this one means them? */
+bool pg_type_is_portable(uint32_t oid, const struct type *type);

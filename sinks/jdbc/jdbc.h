@@ -296,6 +296,9 @@ struct dialect {
 	/* Does what the engine has a better way for, and leaves the rest to dml_apply(). */
 	bool (*apply)(
 	    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct plan_step *step, struct error *err);
+	/* For CHANGE_PACKED rows. May be NULL. */
+	bool (*write_packed)(struct jdbc_dest *dest, struct jdbc_sink *sink, const struct change *changes,
+	    size_t count, struct error *err);
 	/* Ends what is open on the connection, before anything else is sent. May be NULL. */
 	bool (*settle)(struct jdbc_dest *dest, struct error *err);
 };

@@ -47,6 +47,15 @@ bool jdbc_load_resume(
 	return wire_run(dest, sink, err, "SELECT 1 FROM %s LIMIT 0", sink->shadow_full);
 }
 
+/* Packed rows pass the planner by, and every check of their values. */
+static bool takes_packed(const struct jdbc_dest *dest, const struct jdbc_sink *sink)
+{
+	bool takes = dest->dialect->write_packed != NULL && !sink->rules.unsure && !sink->needs_checks;
+	for (size_t i = 0; takes && i < sink->base.table->column_count; i++)
+		takes = sink->columns[i].native;
+	return takes;
+}
+
 bool jdbc_load_begin(struct destination *base, struct sink *instance, unsigned flags, struct error *err)
 {
 	struct jdbc_dest *dest = jdbc_dest_of(base);
@@ -64,8 +73,10 @@ bool jdbc_load_begin(struct destination *base, struct sink *instance, unsigned f
 	if (!wire_make_space(dest, sink->space, err))
 		return wire_blame(dest, sink, err);
 	if ((dialect->make_types != NULL && !dialect->make_types(dest, sink, err)) ||
-	    !ddl_create(dest, sink, sink->shadow_full, !dialect->keys_last, true, err))
+	    !ddl_create(dest, sink, sink->shadow_full, !dialect->keys_last, true, err) ||
+	    !layout_for_writing(dest, sink, err))
 		return false;
+	instance->packed_version = takes_packed(dest, sink) ? dest->sql->version : 0;
 	sink->fresh_in = dest;
 	sink->fresh_serial = dest->serial;
 	return dialect != &sqlite_dialect || wire_commit(dest, err);

@@ -486,5 +486,6 @@ const struct dialect postgres_dialect = {
 	.add_quoting = add_quoting,
 	.insert_words = "OVERRIDING SYSTEM VALUE ",
 	.apply = postgres_apply,
+	.write_packed = postgres_copy_packed,
 	.settle = postgres_settle,
 };

@@ -22,6 +22,8 @@ bool postgres_copy_rows(struct jdbc_dest *dest, struct jdbc_sink *sink, const st
 bool postgres_end_copy(struct jdbc_dest *dest, struct error *err);
 /* A whole set, straight into the table. */
 bool postgres_copy_in(struct jdbc_dest *dest, struct jdbc_sink *sink, struct plan_step step, struct error *err);
+bool postgres_copy_packed(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct change *changes, size_t count, struct error *err);
 bool postgres_settle(struct jdbc_dest *dest, struct error *err);
 
 /* To another database of the server, for a place whose own does not exist. */

@@ -7,8 +7,6 @@
 #include "cdc/value.h"
 #include "lib/buf.h"
 
-#define BINARY_COPY_HEADER "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"
-
 /* Appends the value without its length. False if it is not an everyday one. */
 typedef bool binary_encoder(struct buf *out, struct slice text);
 

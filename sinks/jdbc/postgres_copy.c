@@ -207,3 +207,16 @@ bool postgres_copy_in(struct jdbc_dest *dest, struct jdbc_sink *sink, struct pla
 		    postgres_copy_rows(dest, sink, &sink->written, &step, err);
 	return ok;
 }
+
+bool postgres_copy_packed(
+    struct jdbc_dest *dest, struct jdbc_sink *sink, const struct change *changes, size_t count, struct error *err)
+{
+	if (!open_copy(dest, sink, true, err))
+		return false;
+	bool ok = true;
+	dest->scratch.len = 0;
+	for (size_t i = 0; ok && i < count; i++)
+		ok = add_in_pieces(dest, add_verbatim, *changes[i].after, err) &&
+		    ((dest->scratch.len < COPY_CHUNK && i + 1 < count) || send_chunk(dest, err));
+	return ok || wire_blame(dest, sink, err);
+}

@@ -270,10 +270,10 @@ static bool add_change(struct writing *writing, const struct change *change, str
 	return drain(group, err) && take_turn(group, err) && dml_apply_change(writing->dest, sink, change, err);
 }
 
-bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err)
+static bool write_planned(struct destination *base, const struct change *changes, size_t count, struct error *err)
 {
 	struct writing writing = { .dest = jdbc_dest_of(base) };
-	bool ok = count == 0 || wire_ready(writing.dest, err), only_shadows = true, scattered = false;
+	bool ok = true, only_shadows = true, scattered = false;
 	for (size_t i = 0; ok && i < count; i++)
 		ok = add_change(&writing, &changes[i], err);
 	ok = ok && run_cascades(&writing, err);
@@ -299,4 +299,14 @@ bool jdbc_write(struct destination *base, const struct change *changes, size_t c
 	if (!ok && writing.dest->dialect->borrows)
 		task_stop(&writing.dest->sender);
 	return ok && wire_pause(writing.dest, err);
+}
+
+bool jdbc_write(struct destination *base, const struct change *changes, size_t count, struct error *err)
+{
+	struct jdbc_dest *dest = jdbc_dest_of(base);
+	if (count > 0 && !wire_ready(dest, err))
+		return false;
+	if (count > 0 && changes->flags & CHANGE_PACKED)
+		return dest->dialect->write_packed(dest, jdbc_sink_of(changes->sink), changes, count, err);
+	return write_planned(base, changes, count, err);
 }

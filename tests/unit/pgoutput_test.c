@@ -1,7 +1,7 @@
 /* PostgreSQL's formats: replication messages, COPY text and array literals. */
 #include "cdc/pg_array.h"
 #include "cdc/postgres/compare.h"
-#include "cdc/postgres/copy_text.h"
+#include "cdc/postgres/copy_out.h"
 #include "cdc/postgres/pgoutput.h"
 #include "tests/unit/unit.h"
 
@@ -112,18 +112,18 @@ static void test_message_cut_anywhere_is_refused(void **state UNUSED)
 	shape_unref(shape);
 }
 
-static void test_copy_text_tells_null_from_its_spelling(void **state UNUSED)
+static void test_copy_out_tells_null_from_its_spelling(void **state UNUSED)
 {
 	struct shape *shape = shape_of("abcd");
 	char line[] = "\\N\t\\\\N\ta\\tb\\\\\t\\\\x00ff\n", too_short[] = "1\t2\n";
 	struct value row[4];
 	shape->table->columns[3].type.kind = TYPE_BYTES;
-	assert_true(copy_text_parse(line, strlen(line), shape->table, row));
+	assert_true(copy_out_parse(line, strlen(line), shape->table, row));
 	assert_int_equal(row[0].state, VALUE_NULL);
 	assert_true(value_equal(row[1], value_of("\\N", 2)));
 	assert_true(value_equal(row[2], value_of("a\tb\\", 4)));
 	assert_true(value_equal(row[3], value_of("\0\377", 2)));
-	assert_false(copy_text_parse(too_short, strlen(too_short), shape->table, row));
+	assert_false(copy_out_parse(too_short, strlen(too_short), shape->table, row));
 	shape_unref(shape);
 }
 
@@ -167,7 +167,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_columns_are_numbered_only_when_there_is_one_explanation),
 		cmocka_unit_test(test_message_cut_anywhere_is_refused),
-		cmocka_unit_test(test_copy_text_tells_null_from_its_spelling),
+		cmocka_unit_test(test_copy_out_tells_null_from_its_spelling),
 		cmocka_unit_test(test_arrays_become_json_and_back),
 		cmocka_unit_test(test_visibility_survives_the_wrap_of_transaction_ids),
 	};

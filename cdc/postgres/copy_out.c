@@ -1,4 +1,4 @@
-#include "cdc/postgres/copy_text.h"
+#include "cdc/postgres/copy_out.h"
 
 #include "cdc/pg_array.h"
 #include "lib/postgres.h"
@@ -26,7 +26,7 @@ static size_t unescape(char *text, char *backslash, char *end)
 	return (size_t)(out - text);
 }
 
-bool copy_text_parse(char *line, size_t len, const struct table *table, struct value *row)
+bool copy_out_parse(char *line, size_t len, const struct table *table, struct value *row)
 {
 	if (len == 0 || line[len - 1] != '\n')
 		return false;
@@ -53,8 +53,24 @@ bool copy_text_parse(char *line, size_t len, const struct table *table, struct v
 	return line == end;
 }
 
-bool copy_text_read(struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err)
+/* The header travels with whatever follows it. No row can be taken for it, as none has that many columns. */
+static void add_packed(struct batch *batch, const struct table *table, struct slice data)
 {
+	struct slice header = SLICE(BINARY_COPY_HEADER);
+	if (data.len >= header.len && memcmp(data.ptr, header.ptr, header.len) == 0)
+		data = (struct slice){ data.ptr + header.len, data.len - header.len };
+	if (data.len <= strlen(BINARY_COPY_TRAILER))
+		return;
+	struct value *row = arena_alloc(&batch->arena, sizeof *row);
+	*row = value_of(data.ptr, data.len);
+	VEC_PUSH(&batch->changes,
+	    (struct change){
+	        .table = table, .after = row, .kind = CHANGE_INSERT, .flags = CHANGE_COPIED | CHANGE_PACKED });
+}
+
+bool copy_out_read(struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err)
+{
+	bool binary = postgres_copy_is_binary(sql);
 	*done = false;
 	while (batch_size(batch) < BATCH_BYTES) {
 		struct slice data;
@@ -66,7 +82,9 @@ bool copy_text_read(struct sql *sql, const struct table *table, struct batch *ba
 			arena_adopt(&batch->arena, line = postgres_copy_keep(sql), data.len);
 		else
 			line = arena_copy(&batch->arena, data.ptr, data.len);
-		if (!copy_text_parse(line, data.len, table, batch_add_copied(batch, table)))
+		if (binary)
+			add_packed(batch, table, (struct slice){ line, data.len });
+		else if (!copy_out_parse(line, data.len, table, batch_add_copied(batch, table)))
 			return error_set(
 			    err, ERROR_TABLE, "COPY gave a row that does not fit table \"%s\"", table->path);
 	}
