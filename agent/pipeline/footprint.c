@@ -17,34 +17,36 @@ static bool is_bounded(const struct change *change)
 	    knows_key(key, change->after);
 }
 
-static size_t bit_of(const struct footprint *footprint, const struct sink *sink, const struct value *row)
+static uint32_t hash_row(const struct sink *sink, const struct value *row)
 {
 	uint64_t hash = (uintptr_t)sink / sizeof *sink;
 	for (size_t i = 0; i < sink->row_key->count; i++) {
 		struct value value = row[sink->row_key->columns[i]];
 		hash = hash_bytes(value.ptr, value.state == VALUE_SET ? value.len : 0, hash);
 	}
-	return hash & footprint->mask;
+	return (uint32_t)hash;
 }
 
-static void add_row(struct footprint *footprint, const struct sink *sink, const struct value *row)
+static struct touch touch_of(const struct change *change)
 {
-	if (row == NULL)
-		return;
-	size_t bit = bit_of(footprint, sink, row);
-	footprint->bits[bit / 64] |= 1ULL << bit % 64;
+	uint32_t old = hash_row(change->sink, change_old_row(change));
+	return (struct touch){ old, change->before && change->after ? hash_row(change->sink, change->after) : old };
 }
 
-static bool has_row(const struct footprint *footprint, const struct sink *sink, const struct value *row)
+static void add_row(struct footprint *footprint, uint32_t hash)
 {
-	size_t bit = row ? bit_of(footprint, sink, row) : 0;
-	return row != NULL && footprint->bits[bit / 64] >> bit % 64 & 1;
+	footprint->bits[(hash & footprint->mask) / 64] |= 1ULL << hash % 64;
 }
 
-static void add_change(struct footprint *footprint, const struct change *change)
+static bool has_row(const struct footprint *footprint, uint32_t hash)
 {
-	add_row(footprint, change->sink, change->before);
-	add_row(footprint, change->sink, change->after);
+	return footprint->bits[(hash & footprint->mask) / 64] >> hash % 64 & 1;
+}
+
+static void add_touch(struct footprint *footprint, struct touch touch)
+{
+	add_row(footprint, touch.old);
+	add_row(footprint, touch.new);
 }
 
 void footprint_take(struct footprint *footprint, const struct changes *changes)
@@ -52,24 +54,28 @@ void footprint_take(struct footprint *footprint, const struct changes *changes)
 	size_t bits = 64;
 	while (bits < BITS_PER_CHANGE * changes->count)
 		bits *= 2;
-	*footprint = (struct footprint){ xcalloc(bits / 64, sizeof(uint64_t)), bits - 1, false };
+	*footprint = (struct footprint){ xcalloc(bits / 64, sizeof(uint64_t)), .mask = bits - 1 };
 	VEC_FOREACH (change, changes) {
 		if ((footprint->boundless = !is_bounded(change)))
 			return;
-		add_change(footprint, change);
+		VEC_PUSH(&footprint->touches, touch_of(change));
 	}
+	/* In a loop of its own, the misses of the cache overlap. */
+	VEC_FOREACH (touch, &footprint->touches)
+		add_touch(footprint, *touch);
 }
 
-void footprint_hold_back(struct footprint *earlier, struct changes *changes, struct changes *held)
+void footprint_hold_back(
+    struct footprint *earlier, const struct footprint *own, struct changes *changes, struct changes *held)
 {
 	size_t kept = 0;
-	VEC_FOREACH (change, changes) {
-		if (has_row(earlier, change->sink, change->before) ||
-		    has_row(earlier, change->sink, change->after)) {
-			add_change(earlier, change); /* an update may have moved its row to another key */
-			VEC_PUSH(held, *change);
+	for (size_t i = 0; i < changes->count; i++) {
+		struct touch touch = own->touches.items[i];
+		if (has_row(earlier, touch.old) || has_row(earlier, touch.new)) {
+			add_touch(earlier, touch); /* an update may have moved its row to another key */
+			VEC_PUSH(held, changes->items[i]);
 		} else {
-			changes->items[kept++] = *change;
+			changes->items[kept++] = changes->items[i];
 		}
 	}
 	changes->count = kept;
@@ -78,5 +84,6 @@ void footprint_hold_back(struct footprint *earlier, struct changes *changes, str
 void footprint_free(struct footprint *footprint)
 {
 	free(footprint->bits);
+	VEC_FREE(&footprint->touches);
 	*footprint = (struct footprint){ 0 };
 }

@@ -81,7 +81,7 @@ static bool write_early(struct turn *turn, struct destination *dest, struct erro
 	if (turn->before != NULL && !turn->before->footprint.boundless && !turn->footprint.boundless) {
 		early = turn->changes;
 		turn->changes = (struct changes){ 0 };
-		footprint_hold_back(&turn->before->footprint, &early, &turn->changes);
+		footprint_hold_back(&turn->before->footprint, &turn->footprint, &early, &turn->changes);
 	}
 	bool ok = write_changes(dest, &early, err) && await_commit_before(turn, early.count > 0, err);
 	VEC_FREE(&early);

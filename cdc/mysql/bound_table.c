@@ -10,11 +10,12 @@ static uint64_t table_id(struct slice event_body)
 	return wire_uint(&wire, TABLE_ID_LEN);
 }
 
+/* The server counts its ids up, so they need no hashing. */
 struct bound_table *bound_table_find(const struct row_decoder *decoder, struct slice event_body)
 {
 	uint64_t id = table_id(event_body);
 	struct bound_table *bound;
-	HASH_FIND(hh, decoder->bound, &id, sizeof id, bound);
+	HASH_FIND_BYHASHVALUE(hh, decoder->bound, &id, sizeof id, (unsigned)id, bound);
 	return bound;
 }
 
@@ -160,7 +161,7 @@ bool rows_take_map(
 		bound_table_free(bound);
 		return false;
 	}
-	HASH_ADD(hh, decoder->bound, id, sizeof bound->id, bound);
+	HASH_ADD_BYHASHVALUE(hh, decoder->bound, id, sizeof bound->id, (unsigned)bound->id, bound);
 	return true;
 }
 
