@@ -36,13 +36,16 @@ static bool holds_parents(const struct lane *lane, const struct foreign_key *fk)
 
 static bool reaches(const struct feed *parent, const struct lane *lane, const char *key_name)
 {
-	if (lane->outlet->sink->proto->ops->keeps_history || find_key(lane->out, key_name) == NULL)
+	if (outlet_keeps_history(lane->outlet) || find_key(lane->out, key_name) == NULL)
 		return true;
 	const struct foreign_key *fk = find_key(lane->target->sink->table, key_name);
-	VEC_FOREACH (above, &parent->lanes)
+	bool is_there = false;
+	VEC_FOREACH (above, &parent->lanes) {
+		is_there |= above->outlet == lane->outlet;
 		if (fk != NULL && above->outlet == lane->outlet && holds_parents(above, fk))
 			return true;
-	return false;
+	}
+	return parent->partial && !is_there; /* then the copy that it waits for takes the child along */
 }
 
 static struct feed *find_below(const struct mirror *mirror, struct feed *parent, struct map *seen)

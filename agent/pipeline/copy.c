@@ -92,7 +92,7 @@ static bool seed_target(
 	const struct target *live = map_get(&mirror->targets, lane->key);
 	if (live == NULL || map_get(&copy->draft.targets, lane->key) != NULL)
 		return true;
-	bool adds = has_outside_feeders(live, copied), kept = map_count(&live->feeders) == 0;
+	bool adds = has_outside_feeders(live, copied), kept = target_is_kept(live);
 	if (adds && !target_admits(live, feed, lane, err))
 		return false;
 	if (target_is_shared(mirror, live) && !kept && !live->sink->proto->ops->keeps_history) {

@@ -192,7 +192,7 @@ void feed_free(struct feed *feed)
 bool feed_keeps_history(const struct feed *feed)
 {
 	VEC_FOREACH (lane, &feed->lanes)
-		if (lane->outlet->sink->proto->ops->keeps_history)
+		if (outlet_keeps_history(lane->outlet))
 			return true;
 	return false;
 }
@@ -211,7 +211,7 @@ bool feed_is_whole(const struct feed *feed)
 void feed_report_streaming(const struct feed *feed)
 {
 	if (feed->partial)
-		report_needs_copy(feed->report, NEW_TARGET_REASON);
+		report_needs_copy(feed->report, feed->report->reason ? feed->report->reason : NEW_TARGET_REASON);
 	else
 		report_phase(feed->report, PHASE_STREAMING);
 }

@@ -155,7 +155,7 @@ static void adopt(struct copy *copy, struct map *adopted)
 	struct map fed = { 0 }; /* live targets that are not merely kept */
 	MAP_FOREACH (it, &copy->draft.targets) {
 		struct target *live = map_get(&mirror->targets, it.key);
-		if (live != NULL && map_count(&live->feeders) > 0)
+		if (live != NULL && !target_is_kept(live))
 			map_put(&fed, it.key, live);
 	}
 	MAP_FOREACH (it, &copy->draft.feeds) {

@@ -83,6 +83,7 @@ static struct node *save_target(struct arena *arena, const struct mirror *mirror
 	node_add_text(arena, saved, "note", target->sink->note);
 	node_add_bool(arena, saved, "follows", follows);
 	node_add_bool(arena, saved, "outlives", target->outlives);
+	node_add_bool(arena, saved, "stale", target->stale);
 	node_add_bool(arena, saved, "shared", target_is_shared(mirror, target));
 	node_add(arena, saved, "shape", table_save(arena, target->sink->table));
 	return saved;
@@ -408,7 +409,7 @@ enum commit_round { ROUND_WHOLE_HISTORY, ROUND_STATE, ROUND_COPIED_HISTORY, ROUN
 
 static enum commit_round round_of(const struct mirror *mirror, const struct outlet *outlet)
 {
-	if (!outlet->sink->proto->ops->keeps_history)
+	if (!outlet_keeps_history(outlet))
 		return ROUND_STATE;
 	VEC_FOREACH (target, &mirror->pending)
 		if ((*target)->outlet == outlet && (*target)->step == RESHAPE_LOADED)

@@ -32,6 +32,17 @@ void target_outlive(const struct mirror *mirror, struct target *target)
 	mirror_dirty_target(mirror, target, DIRT_PLAIN);
 }
 
+void target_leave_stale(const struct mirror *mirror, struct target *target)
+{
+	target->stale = true;
+	mirror_dirty_target(mirror, target, DIRT_PLAIN);
+}
+
+bool target_is_kept(const struct target *target)
+{
+	return map_count(&target->feeders) == 0 && !target->stale;
+}
+
 static void remember_place(const struct flow *flow, const struct outlet *outlet, const struct table *shape)
 {
 	struct arena arena = { 0 };

@@ -4,7 +4,8 @@
  *   feed (a source table) -> lanes (its ways through the transforms) -> target (a sink instance) -> outlet
  *
  * An outlet is a place that one sink writes to, and it has one mark. Several feeds share a target only where
- * the job merges them. A target with no feed is the kept mirror of a dropped table. Nothing here does I/O.
+ * the job merges them. A target with no feed is stale, or else the kept mirror of a dropped table. Nothing here
+ * does I/O.
  */
 #pragma once
 
@@ -36,6 +37,7 @@ struct target {
 	struct map feeders; /* path -> struct feed */
 	bool shared;        /* the marks say that another source writes it too */
 	bool outlives; /* it kept rows that the source truncated or dropped, so a new row may meet its key there */
+	bool stale;    /* its table streams on without it, and a copy is to replace its rows */
 
 	/* The change that the sink has yet to hear of, if `pending`. */
 	bool pending;
@@ -58,6 +60,7 @@ struct lane {
 	struct sink *sink; /* an instance for `out`, until the lane is attached */
 	struct target *target;
 	struct fit *fit;
+	bool stale; /* while the marks are restored: they do not vouch for the rows of its target */
 };
 
 struct feed {
@@ -85,6 +88,10 @@ struct mirror {
 
 struct outlet *outlet_of(struct outlets *outlets, struct flow *flow, struct job_sink *sink, const char *place);
 void outlets_free(struct outlets *outlets);
+static inline bool outlet_keeps_history(const struct outlet *outlet)
+{
+	return outlet->sink->proto->ops->keeps_history;
+}
 
 /* Binds the transforms and renders the sinks. The feed belongs to no mirror yet, and may have no lane. */
 struct feed *feed_new(struct mirror *mirror, const struct table *table, struct error *err);
@@ -123,6 +130,8 @@ bool target_admits(
     const struct target *target, const struct feed *feed, const struct lane *lane, struct error *err);
 /* Does another source of the job write it too? */
 bool target_is_shared(const struct mirror *mirror, const struct target *target);
+/* Is it the mirror of a table that is gone? Then a new table of that name does not take its place. */
+bool target_is_kept(const struct target *target);
 struct target *mirror_find_instance(const struct mirror *mirror, const struct sink *sink);
 
 /* Finds or makes a target for each lane that has none. A kept target in the way is put aside. */
@@ -147,4 +156,5 @@ enum dirt { DIRT_PLAIN = 1, DIRT_RISKY };
 void outlet_dirty_feed(struct outlet *outlet, const char *path, enum dirt dirt);
 void mirror_dirty_feed(const struct mirror *mirror, const struct feed *feed, enum dirt dirt);
 void target_outlive(const struct mirror *mirror, struct target *target);
+void target_leave_stale(const struct mirror *mirror, struct target *target);
 void mirror_dirty_target(const struct mirror *mirror, const struct target *target, enum dirt dirt);

@@ -203,6 +203,14 @@ static void inherit_targets(struct mirror *mirror, struct feed *heir, struct fee
 	}
 }
 
+/* After a crash inside a rename, the target under the new name waits for a table that had yet to get there. */
+static void leave_stale(struct mirror *mirror, const struct feed *former)
+{
+	VEC_FOREACH (lane, &former->lanes)
+		if (map_count(&lane->target->feeders) == 0)
+			target_leave_stale(mirror, lane->target);
+}
+
 static void log_move(const struct move *move)
 {
 	const char *path = move->new->table->path, *was = move->old ? move->old->table->path : NULL;
@@ -226,6 +234,8 @@ static bool arrive(struct reshaping *r, struct move *move, struct error *err)
 		inherit_targets(r->mirror, new, former);
 	else if (!streams && move->old != NULL && move->old->report == new->report)
 		inherit_targets(r->mirror, new, move->old);
+	else if (former != NULL && new->partial)
+		leave_stale(r->mirror, former);
 	feed_free(former);
 	if (streams && !(move->follows ? follow_lanes(r, move, err) : mirror_attach(r->mirror, new, err)))
 		return false;

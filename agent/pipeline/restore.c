@@ -84,6 +84,7 @@ static bool restore_target(
 		return true;
 	}
 	target->outlives = node_bool(record, "outlives");
+	target->stale = node_bool(record, "stale");
 	target->shared = node_bool(record, "shared");
 	map_put(&stored->targets, id, target);
 	if (node_bool(record, "follows"))
@@ -95,7 +96,6 @@ static bool restore_target(
 static const char *objection(struct restore *restore, const struct stored *stored, const struct feed *feed,
     const struct node *record, struct arena *arena)
 {
-	const struct sink_ops *ops = stored->outlet->sink->proto->ops;
 	const char *path = feed->table->path, *definition = json_text(arena, node_get(record, "table"));
 	uint64_t digest = hash_bytes(definition, strlen(definition), 0), *first = map_get(&restore->digests, path);
 	if (first == NULL)
@@ -106,7 +106,7 @@ static const char *objection(struct restore *restore, const struct stored *store
 		return "its target is older than the job's other targets";
 	if ((stored->missed_step && map_get(&restore->touched, path)) || (first != NULL && *first != digest))
 		return "a change to it reached only some of its targets";
-	if (!ops->keeps_history &&
+	if (!outlet_keeps_history(stored->outlet) &&
 	    !text_equal(node_text(record, "recipe"), marks_recipe(arena, restore->session->flow, stored->outlet)))
 		return "the job's transforms have changed";
 	return NULL;
@@ -117,6 +117,18 @@ static void refuse_stream(struct feed *feed, const char *reason)
 	feed->report->distrusted = true;
 	if (feed->report->reason == NULL)
 		report_needs_copy(feed->report, reason);
+}
+
+/* A history is not to lose changes over a target that a copy can mend. */
+static void doubt_lanes(struct feed *feed, size_t first, const struct outlet *outlet, const char *reason)
+{
+	if (outlet_keeps_history(outlet) || !feed_keeps_history(feed)) {
+		refuse_stream(feed, reason);
+		return;
+	}
+	for (size_t i = first; i < feed->lanes.count; i++)
+		feed->lanes.items[i].stale = true;
+	report_needs_copy(feed->report, reason);
 }
 
 /* Every feed starts out passive, with lanes that only hold its targets. */
@@ -149,7 +161,7 @@ static bool restore_feed(struct restore *restore, struct stored *stored, const s
 		outlet_dirty_feed(stored->outlet, feed->table->path, DIRT_PLAIN);
 	const char *reason = objection(restore, stored, feed, record, arena);
 	if (reason != NULL)
-		refuse_stream(feed, reason);
+		doubt_lanes(feed, earlier_lanes, stored->outlet, reason);
 	return true;
 }
 
@@ -167,6 +179,16 @@ static bool restore_records(struct restore *restore, struct stored *stored, cons
 		arena_free(&arena);
 	}
 	return ok;
+}
+
+/* The histories go first, so that where outlets differ, a table has their definition. */
+static bool restore_feeds(struct restore *restore, bool of_histories, struct error *err)
+{
+	VEC_FOREACH (stored, &restore->stored)
+		if (outlet_keeps_history(stored->outlet) == of_histories &&
+		    !restore_records(restore, stored, "table:", err))
+			return false;
+	return true;
 }
 
 static bool lets_jump(struct restore *restore, struct outlet *outlet)
@@ -202,21 +224,39 @@ static void judge_generations(struct restore *restore)
 	}
 }
 
+static bool is_vouched_for(const struct feed *old, const char *key)
+{
+	VEC_FOREACH (lane, &old->lanes)
+		if (strcmp(lane->target->key, key) == 0)
+			return !lane->stale;
+	return false;
+}
+
+/* In a merged target, a copy could not tell the table's stale rows from the rows of the others. */
+static bool has_stale_merge(const struct feed *old)
+{
+	VEC_FOREACH (lane, &old->lanes)
+		if (lane->stale && map_count(&lane->target->feeders) > 1)
+			return true;
+	return false;
+}
+
 /*
- * Keeps the lanes whose targets the marks give to the table, and tells whether it is to stream on them. Some may be
- * missing after a sink was added, or a crash between two outlets' commits of a copy. It then streams only for the
- * sake of a history, whose rows a copy would repeat and whose changes it would skip.
+ * Keeps the lanes whose targets the marks vouch for, and tells whether the table is to stream on them. Some may be
+ * missing after a change to the job, or a crash inside a step. It then streams only for the sake of a history,
+ * whose rows a copy would repeat and whose changes it would skip.
  */
 static bool keep_owned_lanes(const struct mirror *mirror, const struct feed *old, struct feed *fresh)
 {
 	for (size_t i = fresh->lanes.count; i-- > 0;) {
-		const struct target *target = map_get(&mirror->targets, fresh->lanes.items[i].key);
-		if (target == NULL || map_get(&target->feeders, old->table->path) != old) {
+		if (!is_vouched_for(old, fresh->lanes.items[i].key)) {
 			feed_drop_lane(fresh, i);
 			fresh->partial = true;
 		}
 	}
-	return fresh->partial ? flow_can_copy(mirror->flow) && feed_keeps_history(fresh) : fresh->lanes.count > 0;
+	if (!fresh->partial)
+		return fresh->lanes.count > 0;
+	return flow_can_copy(mirror->flow) && feed_keeps_history(fresh) && !has_stale_merge(old);
 }
 
 static void take_over_targets(struct restore *restore, struct feed *fresh)
@@ -251,6 +291,9 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 		return true;
 	}
 	bool same_lanes = fresh->lanes.count == old->lanes.count;
+	VEC_FOREACH (lane, &old->lanes)
+		if (lane->stale)
+			target_leave_stale(mirror, lane->target);
 	mirror_extract(mirror, old);
 	take_over_targets(restore, fresh);
 	feed_free(old);
@@ -340,9 +383,8 @@ bool restore_marks(struct session *session, bool claim, struct error *err)
 	bool ok = load_outlets(&restore, claim, err);
 	if (ok)
 		judge_generations(&restore);
-	VEC_FOREACH (stored, &restore.stored)
-		ok = ok && restore_records(&restore, stored, "table:", err);
-	ok = ok && revive_all(&restore, err);
+	ok = ok && restore_feeds(&restore, true, err) && restore_feeds(&restore, false, err) &&
+	    revive_all(&restore, err);
 	if (ok)
 		start_at_oldest(&restore);
 	restore_free(&restore);

@@ -55,7 +55,7 @@ static void want_fellow_feeders(struct survey *survey, const struct table *table
 	const struct feed *feed = map_get(&survey->session->mirror.feeds, table->path);
 	if (feed != NULL)
 		VEC_FOREACH (lane, &feed->lanes)
-			if (!lane->outlet->sink->proto->ops->keeps_history && map_count(&lane->target->feeders) > 1)
+			if (!outlet_keeps_history(lane->outlet) && map_count(&lane->target->feeders) > 1)
 				MAP_FOREACH (it, &lane->target->feeders)
 					want(survey, it.key,
 					    "it shares its target with a table that is copied again");

@@ -180,6 +180,9 @@ bool envelope_read(struct envelope *envelope, const rd_kafka_message_t *message,
 		envelope->op = OP_EVENT;
 		if ((envelope->event = json_parse(arena, event, NULL, err)) == NULL)
 			return false;
+		if (node_int(envelope->event, "version") > PROTOCOL_VERSION)
+			return error_set(err, ERROR_PERMANENT, "it is from a newer st-agent") ||
+			    error_hint(err, "Upgrade st-agent.");
 		read_names(envelope, node_get(envelope->event, "table"), "database", "name");
 	} else if (message->len > 0 &&
 	    !read_body(envelope, (struct slice){ message->payload, message->len }, whole->config.format,

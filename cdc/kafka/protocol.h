@@ -4,6 +4,8 @@
  */
 #pragma once
 
+enum { PROTOCOL_VERSION = 1 };
+
 enum message_format { MESSAGE_JSON, MESSAGE_TEXT, MESSAGE_DEBEZIUM, MESSAGE_CANAL, MESSAGE_MAXWELL };
 #define MESSAGE_FORMATS "json", "text", "debezium_json", "canal_json", "maxwell_json"
 
@@ -17,7 +19,8 @@ enum message_format { MESSAGE_JSON, MESSAGE_TEXT, MESSAGE_DEBEZIUM, MESSAGE_CANA
 /*
  * An event, sent to every partition of the topic, with nothing in flight on either side of it:
  *
- *   {"event": NAME, "id": a number that rises, "partitions": how many got it, "table": as table_save() gives it}
+ *   {"event": NAME, "version": of the protocol from here on, "id": a number that rises,
+ *    "partitions": how many got it, "table": as table_save() gives it}
  *
  *   create    the table starts empty
  *   copy      the same, and until `copied` only its messages at AT_COPY count

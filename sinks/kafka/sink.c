@@ -190,6 +190,7 @@ static bool announce(struct kafka_dest *dest, const struct kafka_table *t, const
 		return false;
 	event = event ? event : node_new(arena, NODE_OBJECT);
 	node_add_text(arena, event, "event", name);
+	node_add_int(arena, event, "version", PROTOCOL_VERSION);
 	node_add(arena, event, "table", table_save(arena, t->base.table));
 	dest->message.now_ms = clock_wall_ms();
 	render_event(&dest->message, t, name);

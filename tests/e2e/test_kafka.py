@@ -154,6 +154,18 @@ def test_repeats_are_dropped_and_a_bad_message_stops_the_job(kafka, mirror, read
     assert f'topic "{topic}", partition 0, offset 8' in follower.once(status=1).stderr
 
 
+def test_topic_of_a_newer_agent_stops_the_job(kafka, mirror, reader):
+    job = mirror("mariadb", "postgres")
+    into_kafka(job, kafka, "format = debezium_json")
+    job.source.sql("CREATE TABLE bag (v int)")
+    job.once()
+    topic = f"{job.name}.bag"
+    event = json.loads(dict(kafka.read(topic)[0].headers())["st_agent.event"])
+    assert event["version"] == 1
+    kafka.send(topic, "", headers={"st_agent.event": json.dumps(event | {"version": 2})})
+    assert "newer st-agent" in reader(job).once(status=1).stderr
+
+
 @pytest.mark.parametrize("semantics", ["AT_LEAST_ONCE", "EXACTLY_ONCE"])
 def test_a_second_copy_under_traffic_and_cascades_cross_kafka(kafka, mirror, reader, semantics):
     job = mirror("mysql", "postgres")

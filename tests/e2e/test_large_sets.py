@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 
 import pytest
 from test_jdbc_sink import prepare_target
@@ -106,9 +107,60 @@ def test_refusal_of_a_prepared_set_names_its_cause(mirror, engine):
     assert "Duplicate entry '77'" in m.log
 
 
+PORTABLE = {
+    "boolean": ["true"],
+    "bytea": [r"'\x'", r"'\x5047434f50590aff0d0a00'", "repeat('ab', 200000)::bytea"],
+    "bigint": ["-9223372036854775808"],
+    "numeric": ["'NaN'", "'-Infinity'", "1.500", "1e-300"],
+    "real": ["'-0'", "'NaN'", "1e-45"],
+    "char(3)": ["'é'", r"E'\t\\'"],
+    "jsonb": ["""'{"é": [1.0, null]}'"""],
+    "date": ["'infinity'", "'4713-01-01 BC'"],
+    "timetz": ["'24:00+15:59'"],
+    "timestamptz(3)": ["'-infinity'", "'2031-02-03 04:05:06.789+01'"],
+    "interval": ["'-1 mon 2 days -00:00:00.000001'"],
+    "varbit": ["B''", "B'101'"],
+    "int[]": ["'{}'", "'[-1:0][2:2]={{1},{NULL}}'"],
+}
+
+
+def test_rows_pass_unparsed_between_postgres_servers_where_their_types_allow(mirror):
+    m = mirror("postgres", "postgres")
+    columns = ", ".join(f"c{number} {name}" for number, name in enumerate(PORTABLE))
+    m.source.sql(
+        f"ALTER DATABASE {m.name} SET log_statement = 'all'",
+        "CREATE TYPE mood AS ENUM ('calm')",
+        f"CREATE TABLE portable (id int PRIMARY KEY, {columns})",
+        "CREATE TABLE vacant (id int PRIMARY KEY)",
+        "CREATE TABLE peculiar (id int PRIMARY KEY, moods mood[], class regclass)",
+        "INSERT INTO peculiar VALUES (1, '{calm}', 'pg_class')",
+    )
+    for key in range(5):
+        row = ", ".join([*values, "NULL"][key % (len(values) + 1)] for values in PORTABLE.values())
+        m.source.sql(f"INSERT INTO portable VALUES ({key}, {row})")
+    m.sync()
+    m.command("resync", m.path("portable"))
+    m.sync()
+    log = m.source_server.log.read_text(errors="replace")
+    packed = re.findall(r'COPY "public"."(portable|vacant|peculiar)" .* \(FORMAT binary\)', log)
+    assert sorted(packed) == ["portable", "portable", "vacant"]
+
+
+def test_tables_of_different_widths_that_share_a_target_keep_their_values(mirror):
+    m = mirror("postgres", "postgres", sink_options="table = t")
+    m.source.sql(
+        "CREATE TABLE a (id int PRIMARY KEY, n real)",
+        "CREATE TABLE b (id bigint PRIMARY KEY, n float8)",
+        "INSERT INTO a VALUES (1, 0.5)",
+        "INSERT INTO b VALUES (9000000000, 0.25)",
+    )
+    m.once()
+    assert m.target_sql("SELECT id, n FROM t ORDER BY id") == [(1, 0.5), (9000000000, 0.25)]
+
+
 @pytest.mark.parametrize("own_table", [True, False])
 def test_value_with_no_binary_form_sends_the_rest_of_its_set_as_text(mirror, own_table):
-    m = mirror("postgres", "postgres")
+    m = mirror("postgres", "postgres", transform='Sql { query = "SELECT * FROM t" }')  # Or its copy is packed.
     create = "CREATE TABLE t (id int PRIMARY KEY, body text, day date, n numeric)"
     m.source.sql(
         create,
@@ -156,7 +208,10 @@ def test_wide_rows_keep_what_only_the_target_has(mirror):
 
 
 def write_long_backlog(m):
-    """Rows of many columns weigh much in the agent's memory, so this fills its budget several times."""
+    """
+    Rows of many columns weigh much in the agent's memory, so this fills its budget several times. It begins with
+    narrow ones, which even a busy machine reads fast enough for the agent to put them off.
+    """
     numbers = "generate_series(1, 6000) g (seq)" if m.from_postgres else "seq_1_to_6000"
     filler = ", ".join(f"c{number} int" for number in range(300))
     m.source.sql(
@@ -166,7 +221,7 @@ def write_long_backlog(m):
         *["ALTER TABLE numbered ALTER body SET STORAGE EXTERNAL"] * m.from_postgres,
         f"INSERT INTO numbered (id, n, body) SELECT seq, 0, repeat('x', seq % 9 * 300) FROM {numbers}",
         f"INSERT INTO named (id, u) SELECT concat('k', seq), seq FROM {numbers}",
-        f"INSERT INTO emptied SELECT seq, 0 FROM {numbers}",
+        f"INSERT INTO emptied SELECT seq * 7919 % 120001, 0 FROM {numbers.replace('6000', '120000')}",
     )
     m.sync()
     m.source.sql(

@@ -99,14 +99,14 @@ class Kafka(Server):
                 deletion.result()
             wait_until(lambda: not self.topics().keys() & set(doomed))
 
-    def send(self, topic: str, *values: Any) -> None:
+    def send(self, topic: str, *values: Any, headers: dict[str, str] | None = None) -> None:
         """Each value is text, a message that read() gave, or anything else as JSON."""
         producer = client().Producer(self.settings())
         for value in values:
             if isinstance(value, client().Message):
                 producer.produce(topic, value.value(), value.key(), value.partition(), headers=value.headers() or [])
             else:
-                producer.produce(topic, value if isinstance(value, str) else json.dumps(value))
+                producer.produce(topic, value if isinstance(value, str) else json.dumps(value), headers=headers or {})
         assert producer.flush(30) == 0
 
     def read(self, topic: str) -> list[Any]:
