@@ -21,22 +21,14 @@ static bool run(void (*blocking)(void *), struct call call)
 	return task_offload(blocking, NULL, &call, call.err) && call.ok;
 }
 
-static void create(void *arg)
-{
-	struct call *call = arg;
-	call->file->fd = file_temporary(call->err);
-	call->ok = call->file->open = call->file->fd >= 0;
-}
-
-bool scratch_open(struct scratch *file, struct error *err)
-{
-	return file->open || run(create, (struct call){ .file = file, .err = err });
-}
-
 static void write_tail(void *arg)
 {
 	struct call *call = arg;
-	call->ok = file_write_all(call->file->fd, buf_slice(&call->file->tail), file_temporary_folder(), call->err);
+	struct scratch *file = call->file;
+	if (!file->open)
+		file->open = (file->fd = file_temporary(call->err)) >= 0;
+	call->ok =
+	    file->open && file_write_all(file->fd, buf_slice(&file->tail), file_temporary_folder(), call->err);
 }
 
 bool scratch_spill(struct scratch *file, struct error *err)

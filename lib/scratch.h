@@ -1,6 +1,6 @@
 /*
  * scratch: a file without a name, in $TMPDIR or /var/tmp, for what would not fit in memory. It vanishes when it is
- * closed, or with the process. Zero is closed. Its calls wait for a helper thread.
+ * closed, or with the process. Zero is empty. Its calls wait for a helper thread.
  */
 #pragma once
 
@@ -19,9 +19,7 @@ static inline uint64_t scratch_size(const struct scratch *file)
 	return file->written + file->tail.len;
 }
 
-/* Does nothing if it is open. */
-bool scratch_open(struct scratch *file, struct error *err);
-/* Writes the tail out, once it is long enough to be worth a call. */
+/* Writes the tail out, once it is long enough to be worth a call. The first time, that makes the file. */
 bool scratch_spill(struct scratch *file, struct error *err);
 /* Appends to `out` the `len` bytes that lie at `offset`. */
 bool scratch_read(struct scratch *file, uint64_t offset, size_t len, struct buf *out, struct error *err);

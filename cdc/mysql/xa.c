@@ -1,84 +1,56 @@
 #include "cdc/mysql/xa.h"
 
-#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/task.h"
+#include "lib/scratch.h"
 
-#include <unistd.h>
+enum { MEMORY_BUDGET = 8 << 20, PATIENCE_S = 60 };
 
-enum { MEMORY_BUDGET = 8 << 20, SPILL_BYTES = 256 << 10, PATIENCE_S = 60 };
-
-/* Its events are in chunks, of which all but the last are in the file. A chunk is | length:4 | event | ... */
+/* Its events are in chunks, of which the last is the file's tail. A chunk is | length:4 | event | ... */
 struct xa_group {
 	struct xa_store *store;
 	char *xid;
-	struct buf chunk;
-	int file;            /* -1 while there is none */
+	struct scratch file;
 	VEC(size_t) spilled; /* each chunk's size */
 	size_t chunks_read, offset, taken;
 	struct buf reading;
 };
 
-struct file_job {
-	struct xa_group *group;
-	struct error *err;
-	bool ok;
-};
-
-static void write_chunk(void *arg)
-{
-	struct file_job *job = arg;
-	struct xa_group *group = job->group;
-	if (group->file < 0)
-		group->file = file_temporary(job->err);
-	job->ok = group->file >= 0 &&
-	    file_write_all(group->file, buf_slice(&group->chunk), file_temporary_folder(), job->err);
-}
-
-static void read_chunk(void *arg)
-{
-	struct file_job *job = arg;
-	struct xa_group *group = job->group;
-	size_t size = group->spilled.items[group->chunks_read];
-	group->reading.len = 0;
-	job->ok =
-	    pread(group->file, buf_reserve(&group->reading, size), size, (off_t)group->offset) == (ssize_t)size ||
-	    file_error(job->err, "read a temporary file in", file_temporary_folder());
-	group->reading.len = job->ok ? size : 0;
-	group->offset += size;
-}
-
-static bool on_file(void (*call)(void *), struct xa_group *group, struct error *err)
-{
-	struct file_job job = { group, err, false };
-	return task_offload(call, NULL, &job, err) && job.ok;
-}
-
 static bool spill(struct xa_group *group, struct error *err)
 {
-	if (!on_file(write_chunk, group, err))
+	size_t size = group->file.tail.len;
+	if (!scratch_spill(&group->file, err))
 		return false;
-	VEC_PUSH(&group->spilled, group->chunk.len);
-	group->store->memory -= group->chunk.len;
-	buf_free(&group->chunk);
+	if (group->file.tail.len == 0) {
+		VEC_PUSH(&group->spilled, size);
+		group->store->memory -= size;
+		buf_free(&group->file.tail);
+	}
 	return true;
 }
 
 static bool group_add(struct xa_group *group, struct slice event, struct error *err)
 {
-	wire_append(&group->chunk, event.len, 4);
-	buf_add(&group->chunk, event.ptr, event.len);
+	wire_append(&group->file.tail, event.len, 4);
+	buf_add(&group->file.tail, event.ptr, event.len);
 	group->store->memory += 4 + event.len;
-	return group->store->memory < MEMORY_BUDGET || group->chunk.len < SPILL_BYTES || spill(group, err);
+	return group->store->memory < MEMORY_BUDGET || spill(group, err);
+}
+
+static bool read_chunk(struct xa_group *group, struct error *err)
+{
+	size_t size = group->spilled.items[group->chunks_read];
+	group->reading.len = 0;
+	group->offset += size;
+	return scratch_read(&group->file, group->offset - size, size, &group->reading, err);
 }
 
 int xa_group_next(struct xa_group *group, struct slice *event, struct error *err)
 {
 	for (;;) {
 		bool in_file = group->chunks_read < group->spilled.count;
-		if (in_file && group->taken == 0 && !on_file(read_chunk, group, err))
+		if (in_file && group->taken == 0 && !read_chunk(group, err))
 			return -1;
-		struct wire wire = wire_of(buf_slice(in_file ? &group->reading : &group->chunk));
+		struct wire wire = wire_of(buf_slice(in_file ? &group->reading : &group->file.tail));
 		wire_bytes(&wire, group->taken);
 		if (wire_left(&wire) > 0) {
 			*event = wire_bytes(&wire, wire_uint(&wire, 4));
@@ -96,10 +68,8 @@ void xa_group_free(struct xa_group *group)
 {
 	if (group == NULL)
 		return;
-	if (group->file >= 0)
-		close(group->file);
-	group->store->memory -= group->chunk.len;
-	buf_free(&group->chunk);
+	group->store->memory -= group->file.tail.len;
+	scratch_close(&group->file);
 	buf_free(&group->reading);
 	VEC_FREE(&group->spilled);
 	free(group->xid);
@@ -121,7 +91,7 @@ bool xa_hold(struct xa_store *store, const struct binlog *binlog, struct xa_grou
 	*committed = NULL;
 	if (group == NULL) {
 		group = store->filling = NEW(struct xa_group);
-		*group = (struct xa_group){ .store = store, .file = -1 };
+		group->store = store;
 	}
 	if (event_is_query(event) && query_starts_with(&binlog->query, "XA ")) {
 		free(group->xid);
@@ -184,7 +154,7 @@ static void adopt(struct xa_store *store, struct xa_store *found, const char *on
 		struct xa_group *group = it.value;
 		if (only != NULL && strcmp(only, it.key) != 0)
 			continue;
-		store->memory += group->chunk.len;
+		store->memory += group->file.tail.len;
 		group->store = store;
 		xa_group_free(map_put(&store->prepared, it.key, group));
 		map_remove(&found->prepared, it.key);

@@ -9,7 +9,7 @@
 #include "sinks/jdbc/planner.h"
 
 struct backlog {
-	struct scratch file; /* to be opened before backlog_add() */
+	struct scratch file;
 	struct held_table *tables;
 };
 

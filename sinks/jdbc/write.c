@@ -100,8 +100,7 @@ static bool drain_or_hold(struct group *group, struct error *err)
 	    (dest->base.defers || backlog_holds(&dest->backlog, &group->sink->rules)) && !group->plan.keeps_order;
 	if (!holds || !backlog_suits(&dest->backlog, &group->plan))
 		return drain(group, err);
-	return (scratch_open(&dest->backlog.file, err) && backlog_add(&dest->backlog, &group->plan, err)) ||
-	    renounce_backlog(dest, err);
+	return backlog_add(&dest->backlog, &group->plan, err) || renounce_backlog(dest, err);
 }
 
 static bool prepare_table(struct jdbc_dest *dest, struct jdbc_sink *sink, bool *keeps_order, struct error *err)

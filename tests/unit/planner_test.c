@@ -245,8 +245,6 @@ static void test_a_bag_keeps_its_counts(void **state UNUSED)
 static void run_trials_with_backlog(void *held)
 {
 	struct backlog backlog = { 0 };
-	struct error err;
-	assert_true(scratch_open(&backlog.file, &err));
 	*(int *)held = run_trials(true, &backlog);
 	backlog_clear(&backlog);
 }
