@@ -37,6 +37,7 @@ struct sink {
 	struct sink_proto *proto;
 	const struct table *table;
 	bool inexact; /* the target need not equal the source, so treat every change as CHANGE_UNSURE */
+	bool idle;    /* nothing streams to it for now, and its target may not be as `table` says, or be missing */
 	/*
 	 * From malloc(): what the sink must remember about the target. The sink may replace it in load_begin,
 	 * load_end and reshape; the agent stores it with the marks, hands it on from a version to the next, and

@@ -39,13 +39,10 @@ static bool reaches(const struct feed *parent, const struct lane *lane, const ch
 	if (outlet_keeps_history(lane->outlet) || find_key(lane->out, key_name) == NULL)
 		return true;
 	const struct foreign_key *fk = find_key(lane->target->sink->table, key_name);
-	bool is_there = false;
-	VEC_FOREACH (above, &parent->lanes) {
-		is_there |= above->outlet == lane->outlet;
+	VEC_FOREACH (above, &parent->lanes)
 		if (fk != NULL && above->outlet == lane->outlet && holds_parents(above, fk))
 			return true;
-	}
-	return parent->partial && !is_there; /* then the copy that it waits for takes the child along */
+	return false;
 }
 
 static struct feed *find_below(const struct mirror *mirror, struct feed *parent, struct map *seen)
@@ -60,7 +57,8 @@ static struct feed *find_below(const struct mirror *mirror, struct feed *parent,
 				continue;
 			VEC_FOREACH (lane, &child->lanes)
 				if (!reaches(parent, lane, fk->name))
-					return child;
+					return parent->partial && !feed_has_lane_to(parent, lane->outlet) ? parent
+					                                                                  : child;
 			if ((found = find_below(mirror, child, seen)) != NULL)
 				return found;
 		}

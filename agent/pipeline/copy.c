@@ -78,7 +78,7 @@ static bool sink_has_other_sources(const struct flow *flow, const struct job_sin
 static bool has_outside_feeders(const struct target *live, const struct map *copied)
 {
 	MAP_FOREACH (it, &live->feeders)
-		if (map_get(copied, it.key) == NULL && ((struct feed *)it.value)->streaming)
+		if (map_get(copied, it.key) == NULL && feed_streams_to(it.value, live))
 			return true;
 	return false;
 }
@@ -92,7 +92,7 @@ static bool seed_target(
 	const struct target *live = map_get(&mirror->targets, lane->key);
 	if (live == NULL || map_get(&copy->draft.targets, lane->key) != NULL)
 		return true;
-	bool adds = has_outside_feeders(live, copied), kept = target_is_kept(live);
+	bool adds = has_outside_feeders(live, copied), kept = map_count(&live->feeders) == 0;
 	if (adds && !target_admits(live, feed, lane, err))
 		return false;
 	if (target_is_shared(mirror, live) && !kept && !live->sink->proto->ops->keeps_history) {

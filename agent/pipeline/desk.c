@@ -130,6 +130,19 @@ static void count_change(struct flow *flow, struct report *report, const struct 
 	flow->changes++;
 }
 
+/* Once a partial table is out of the stream, the source sees to the tables below it. */
+static bool check_cascade(struct desk *desk, struct feed *feed, struct error *err)
+{
+	struct feed *cut_off = mirror_find_cut_off(desk->mirror, feed);
+	if (cut_off == NULL)
+		return true;
+	if (cut_off->partial)
+		cut_off->report->distrusted = true;
+	else
+		desk->failed_feed = cut_off;
+	return error_set(err, ERROR_AGAIN, "a cascade reached it through rows that are not mirrored beside it");
+}
+
 bool desk_route(struct desk *desk, struct batch *batch, struct error *err)
 {
 	VEC_FOREACH (change, &batch->changes) {
@@ -137,10 +150,8 @@ bool desk_route(struct desk *desk, struct batch *batch, struct error *err)
 		if (feed == NULL || !feed->streaming)
 			continue;
 		count_change(desk->mirror->flow, feed->report, change, desk->mirror->is_draft);
-		if (change->kind == CHANGE_CASCADE &&
-		    (desk->failed_feed = mirror_find_cut_off(desk->mirror, feed)) != NULL)
-			return error_set(
-			    err, ERROR_AGAIN, "a cascade reached it through rows that are not mirrored beside it");
+		if (change->kind == CHANGE_CASCADE && !check_cascade(desk, feed, err))
+			return false;
 		if (!route_change(desk, feed, change, &batch->arena, err)) {
 			desk->failed_feed = feed;
 			return false;

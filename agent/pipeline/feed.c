@@ -185,6 +185,7 @@ void feed_free(struct feed *feed)
 		feed->table->feed = NULL;
 	table_unref(feed->table);
 	VEC_FREE(&feed->lanes);
+	VEC_FREE(&feed->stale);
 	VEC_FREE(&feed->bindings);
 	free(feed);
 }
@@ -206,6 +207,22 @@ const struct lane *feed_plain_lane(const struct feed *feed)
 bool feed_is_whole(const struct feed *feed)
 {
 	return feed != NULL && feed->streaming && !feed->partial;
+}
+
+bool feed_streams_to(const struct feed *feed, const struct target *target)
+{
+	VEC_FOREACH (lane, &feed->lanes)
+		if (lane->target == target)
+			return feed->streaming;
+	return false;
+}
+
+bool feed_has_lane_to(const struct feed *feed, const struct outlet *outlet)
+{
+	VEC_FOREACH (lane, &feed->lanes)
+		if (lane->outlet == outlet)
+			return true;
+	return false;
 }
 
 void feed_report_streaming(const struct feed *feed)

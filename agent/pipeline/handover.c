@@ -58,7 +58,7 @@ static bool still_fits(const struct copy *copy, const struct target *drafted)
 		return live != NULL && live->sink->table == drafted->joins;
 	if (live != NULL)
 		MAP_FOREACH (it, &live->feeders)
-			if (((struct feed *)it.value)->streaming && map_get(&drafted->feeders, it.key) == NULL)
+			if (feed_streams_to(it.value, live) && map_get(&drafted->feeders, it.key) == NULL)
 				return false;
 	return true;
 }
@@ -110,6 +110,8 @@ static void transfer_feeders(struct mirror *mirror, struct target *live, struct 
 	MAP_FOREACH (it, &live->feeders) {
 		struct feed *feed = it.value;
 		mirror_dirty_feed(mirror, feed, drafted->joins ? DIRT_RISKY : DIRT_PLAIN);
+		if (feed_drop_stale(feed, live) && drafted->joins != NULL)
+			feed_hold_stale(feed, drafted);
 		for (size_t i = feed->lanes.count; i-- > 0;) {
 			struct lane *lane = &feed->lanes.items[i];
 			if (lane->target == live && drafted->joins != NULL)
@@ -155,7 +157,7 @@ static void adopt(struct copy *copy, struct map *adopted)
 	struct map fed = { 0 }; /* live targets that are not merely kept */
 	MAP_FOREACH (it, &copy->draft.targets) {
 		struct target *live = map_get(&mirror->targets, it.key);
-		if (live != NULL && !target_is_kept(live))
+		if (live != NULL && map_count(&live->feeders) > 0)
 			map_put(&fed, it.key, live);
 	}
 	MAP_FOREACH (it, &copy->draft.feeds) {

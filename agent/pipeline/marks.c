@@ -63,6 +63,12 @@ static struct node *save_feed(
 	VEC_FOREACH (lane, &feed->lanes)
 		if (lane->outlet == outlet)
 			node_add_text(arena, targets, NULL, marks_target_id(arena, lane->target));
+	VEC_FOREACH (target, &feed->stale) {
+		if ((*target)->outlet == outlet) {
+			node_add_text(arena, targets, NULL, marks_target_id(arena, *target));
+			streaming = false;
+		}
+	}
 	node_add_bool(arena, saved, "streaming", streaming);
 	node_add_int(arena, saved, "copies", feed->report->copies);
 	node_add_int(arena, saved, "rows", feed->report->rows);
@@ -83,7 +89,6 @@ static struct node *save_target(struct arena *arena, const struct mirror *mirror
 	node_add_text(arena, saved, "note", target->sink->note);
 	node_add_bool(arena, saved, "follows", follows);
 	node_add_bool(arena, saved, "outlives", target->outlives);
-	node_add_bool(arena, saved, "stale", target->stale);
 	node_add_bool(arena, saved, "shared", target_is_shared(mirror, target));
 	node_add(arena, saved, "shape", table_save(arena, target->sink->table));
 	return saved;

@@ -15,9 +15,12 @@ void outlet_dirty_feed(struct outlet *outlet, const char *path, enum dirt dirt)
 
 void mirror_dirty_feed(const struct mirror *mirror, const struct feed *feed, enum dirt dirt)
 {
-	if (!mirror->is_draft)
-		VEC_FOREACH (lane, &feed->lanes)
-			outlet_dirty_feed(lane->outlet, feed->table->path, dirt);
+	if (mirror->is_draft)
+		return;
+	VEC_FOREACH (lane, &feed->lanes)
+		outlet_dirty_feed(lane->outlet, feed->table->path, dirt);
+	VEC_FOREACH (target, &feed->stale)
+		outlet_dirty_feed((*target)->outlet, feed->table->path, DIRT_PLAIN);
 }
 
 void mirror_dirty_target(const struct mirror *mirror, const struct target *target, enum dirt dirt)
@@ -30,17 +33,6 @@ void target_outlive(const struct mirror *mirror, struct target *target)
 {
 	target->outlives = true;
 	mirror_dirty_target(mirror, target, DIRT_PLAIN);
-}
-
-void target_leave_stale(const struct mirror *mirror, struct target *target)
-{
-	target->stale = true;
-	mirror_dirty_target(mirror, target, DIRT_PLAIN);
-}
-
-bool target_is_kept(const struct target *target)
-{
-	return map_count(&target->feeders) == 0 && !target->stale;
 }
 
 static void remember_place(const struct flow *flow, const struct outlet *outlet, const struct table *shape)
@@ -187,8 +179,24 @@ void lane_attach(struct lane *lane, struct feed *feed, struct target *target)
 {
 	instance_free(take_instance(lane));
 	lane->target = target;
+	target->sink->idle &= lane->out == NULL;
 	map_put(&target->feeders, feed->table->path, feed);
 	refit(lane);
+}
+
+void feed_hold_stale(struct feed *feed, struct target *target)
+{
+	VEC_PUSH(&feed->stale, target);
+	map_put(&target->feeders, feed->table->path, feed);
+}
+
+bool feed_drop_stale(struct feed *feed, const struct target *target)
+{
+	size_t held = feed->stale.count;
+	for (size_t i = held; i-- > 0;)
+		if (feed->stale.items[i] == target)
+			feed->stale.items[i] = feed->stale.items[--feed->stale.count];
+	return feed->stale.count < held;
 }
 
 static bool attach_lane(struct mirror *mirror, struct feed *feed, struct lane *lane, struct error *err)
@@ -270,6 +278,8 @@ void mirror_extract(struct mirror *mirror, struct feed *feed)
 	VEC_FOREACH (lane, &feed->lanes)
 		if (lane->target != NULL)
 			map_remove(&lane->target->feeders, feed->table->path);
+	VEC_FOREACH (target, &feed->stale)
+		map_remove(&(*target)->feeders, feed->table->path);
 }
 
 void mirror_settle(struct mirror *mirror)

@@ -4,7 +4,7 @@
  *   feed (a source table) -> lanes (its ways through the transforms) -> target (a sink instance) -> outlet
  *
  * An outlet is a place that one sink writes to, and it has one mark. Several feeds share a target only where
- * the job merges them. A target with no feed is stale, or else the kept mirror of a dropped table. Nothing here
+ * the job merges them. A target with no feed is the kept mirror of a dropped table. Nothing here
  * does I/O.
  */
 #pragma once
@@ -37,7 +37,6 @@ struct target {
 	struct map feeders; /* path -> struct feed */
 	bool shared;        /* the marks say that another source writes it too */
 	bool outlives; /* it kept rows that the source truncated or dropped, so a new row may meet its key there */
-	bool stale;    /* its table streams on without it, and a copy is to replace its rows */
 
 	/* The change that the sink has yet to hear of, if `pending`. */
 	bool pending;
@@ -72,6 +71,8 @@ struct feed {
 	uint64_t cascades_checked; /* the mirror's serial when no table below it was cut off */
 	uint64_t gathered_in;      /* the last of the writer's gatherings that had a change of it */
 	VEC(struct lane) lanes;
+	VEC(struct target *)
+	stale; /* a partial one owns these too, and is among their feeders, but does not write them */
 	VEC(struct binding *) bindings;
 	struct saved_load *load; /* during a copy that could be resumed */
 };
@@ -104,6 +105,8 @@ bool feed_keeps_history(const struct feed *feed);
 const struct lane *feed_plain_lane(const struct feed *feed);
 /* It streams to every target that the job has for it. `feed` may be NULL. */
 bool feed_is_whole(const struct feed *feed);
+bool feed_streams_to(const struct feed *feed, const struct target *target);
+bool feed_has_lane_to(const struct feed *feed, const struct outlet *outlet);
 /* A partial one is shown as waiting for its copy. */
 void feed_report_streaming(const struct feed *feed);
 const struct evolve_policy *lane_policy(const struct lane *lane);
@@ -130,13 +133,14 @@ bool target_admits(
     const struct target *target, const struct feed *feed, const struct lane *lane, struct error *err);
 /* Does another source of the job write it too? */
 bool target_is_shared(const struct mirror *mirror, const struct target *target);
-/* Is it the mirror of a table that is gone? Then a new table of that name does not take its place. */
-bool target_is_kept(const struct target *target);
 struct target *mirror_find_instance(const struct mirror *mirror, const struct sink *sink);
 
 /* Finds or makes a target for each lane that has none. A kept target in the way is put aside. */
 bool mirror_attach(struct mirror *mirror, struct feed *feed, struct error *err);
 void lane_attach(struct lane *lane, struct feed *feed, struct target *target);
+void feed_hold_stale(struct feed *feed, struct target *target);
+/* Returns whether it held it. */
+bool feed_drop_stale(struct feed *feed, const struct target *target);
 /* Takes the feed, whose lanes are attached and whose path is free. */
 void mirror_insert(struct mirror *mirror, struct feed *feed, bool streaming);
 void mirror_halt(struct mirror *mirror, struct feed *feed);
@@ -148,7 +152,10 @@ void mirror_free(struct mirror *mirror);
 
 /* Can a cascade that reaches `parent` go on through `fk`? Then only the parent's mirror knows whom it hits. */
 bool passes_cascades(const struct table *parent, const struct foreign_key *fk);
-/* A table that a cascade into `feed` goes on to change, though its sink cannot follow it there; or NULL. */
+/*
+ * A table that a cascade into `feed` goes on to change, though its sink cannot follow it there; or NULL. If that is
+ * for want of a partial table's target on the way, it is that table.
+ */
 struct feed *mirror_find_cut_off(const struct mirror *mirror, struct feed *feed);
 
 /* How a record differs from the stored one. A risky one is part of DDL that a crash could leave half done. */
@@ -156,5 +163,4 @@ enum dirt { DIRT_PLAIN = 1, DIRT_RISKY };
 void outlet_dirty_feed(struct outlet *outlet, const char *path, enum dirt dirt);
 void mirror_dirty_feed(const struct mirror *mirror, const struct feed *feed, enum dirt dirt);
 void target_outlive(const struct mirror *mirror, struct target *target);
-void target_leave_stale(const struct mirror *mirror, struct target *target);
 void mirror_dirty_target(const struct mirror *mirror, const struct target *target, enum dirt dirt);

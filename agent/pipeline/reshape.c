@@ -193,22 +193,24 @@ static bool follow_lanes(struct reshaping *r, struct move *move, struct error *e
 }
 
 /* A table that is to be copied keeps the targets that the job owns under its name. */
-static void inherit_targets(struct mirror *mirror, struct feed *heir, struct feed *former)
+static void inherit_target(struct mirror *mirror, struct feed *heir, bool streams, struct target *target)
 {
-	VEC_FOREACH (lane, &former->lanes) {
-		if (lane->target == NULL || map_get(&mirror->targets, lane->target->key) != lane->target)
-			continue;
-		VEC_PUSH(&heir->lanes, (struct lane){ .outlet = lane->outlet });
-		lane_attach(&heir->lanes.items[heir->lanes.count - 1], heir, lane->target);
+	if (target == NULL || map_get(&mirror->targets, target->key) != target)
+		return;
+	if (!streams) {
+		VEC_PUSH(&heir->lanes, (struct lane){ .outlet = target->outlet });
+		lane_attach(&heir->lanes.items[heir->lanes.count - 1], heir, target);
+	} else if (heir->partial && !feed_has_lane_to(heir, target->outlet)) {
+		feed_hold_stale(heir, target);
 	}
 }
 
-/* After a crash inside a rename, the target under the new name waits for a table that had yet to get there. */
-static void leave_stale(struct mirror *mirror, const struct feed *former)
+static void inherit_targets(struct mirror *mirror, struct feed *heir, bool streams, const struct feed *former)
 {
 	VEC_FOREACH (lane, &former->lanes)
-		if (map_count(&lane->target->feeders) == 0)
-			target_leave_stale(mirror, lane->target);
+		inherit_target(mirror, heir, streams, lane->target);
+	VEC_FOREACH (target, &former->stale)
+		inherit_target(mirror, heir, streams, *target);
 }
 
 static void log_move(const struct move *move)
@@ -230,12 +232,10 @@ static bool arrive(struct reshaping *r, struct move *move, struct error *err)
 	bool streams = new->lanes.count > 0;
 	if (former != NULL)
 		mirror_extract(r->mirror, former);
-	if (!streams && former != NULL)
-		inherit_targets(r->mirror, new, former);
-	else if (!streams && move->old != NULL && move->old->report == new->report)
-		inherit_targets(r->mirror, new, move->old);
-	else if (former != NULL && new->partial)
-		leave_stale(r->mirror, former);
+	if (former != NULL)
+		inherit_targets(r->mirror, new, streams, former);
+	else if (move->old != NULL && move->old->report == new->report)
+		inherit_targets(r->mirror, new, streams, move->old);
 	feed_free(former);
 	if (streams && !(move->follows ? follow_lanes(r, move, err) : mirror_attach(r->mirror, new, err)))
 		return false;

@@ -84,7 +84,7 @@ static bool restore_target(
 		return true;
 	}
 	target->outlives = node_bool(record, "outlives");
-	target->stale = node_bool(record, "stale");
+	sink->idle = true;
 	target->shared = node_bool(record, "shared");
 	map_put(&stored->targets, id, target);
 	if (node_bool(record, "follows"))
@@ -232,15 +232,6 @@ static bool is_vouched_for(const struct feed *old, const char *key)
 	return false;
 }
 
-/* In a merged target, a copy could not tell the table's stale rows from the rows of the others. */
-static bool has_stale_merge(const struct feed *old)
-{
-	VEC_FOREACH (lane, &old->lanes)
-		if (lane->stale && map_count(&lane->target->feeders) > 1)
-			return true;
-	return false;
-}
-
 /*
  * Keeps the lanes whose targets the marks vouch for, and tells whether the table is to stream on them. Some may be
  * missing after a change to the job, or a crash inside a step. It then streams only for the sake of a history,
@@ -254,9 +245,7 @@ static bool keep_owned_lanes(const struct mirror *mirror, const struct feed *old
 			fresh->partial = true;
 		}
 	}
-	if (!fresh->partial)
-		return fresh->lanes.count > 0;
-	return flow_can_copy(mirror->flow) && feed_keeps_history(fresh) && !has_stale_merge(old);
+	return fresh->partial ? flow_can_copy(mirror->flow) && feed_keeps_history(fresh) : fresh->lanes.count > 0;
 }
 
 static void take_over_targets(struct restore *restore, struct feed *fresh)
@@ -291,10 +280,10 @@ static bool revive(struct restore *restore, struct feed *old, struct error *err)
 		return true;
 	}
 	bool same_lanes = fresh->lanes.count == old->lanes.count;
-	VEC_FOREACH (lane, &old->lanes)
-		if (lane->stale)
-			target_leave_stale(mirror, lane->target);
 	mirror_extract(mirror, old);
+	VEC_FOREACH (lane, &old->lanes)
+		if (lane->stale && fresh->partial)
+			feed_hold_stale(fresh, lane->target);
 	take_over_targets(restore, fresh);
 	feed_free(old);
 	mirror_insert(mirror, fresh, true);

@@ -50,15 +50,22 @@ static void consider(struct survey *survey, const struct listed_table *listed)
 }
 
 /* The rows of one table cannot be told from the others' in a target that they share. */
+static void want_feeders(struct survey *survey, const struct target *target)
+{
+	if (!outlet_keeps_history(target->outlet) && map_count(&target->feeders) > 1)
+		MAP_FOREACH (it, &target->feeders)
+			want(survey, it.key, "it shares its target with a table that is copied again");
+}
+
 static void want_fellow_feeders(struct survey *survey, const struct table *table)
 {
 	const struct feed *feed = map_get(&survey->session->mirror.feeds, table->path);
-	if (feed != NULL)
-		VEC_FOREACH (lane, &feed->lanes)
-			if (!outlet_keeps_history(lane->outlet) && map_count(&lane->target->feeders) > 1)
-				MAP_FOREACH (it, &lane->target->feeders)
-					want(survey, it.key,
-					    "it shares its target with a table that is copied again");
+	if (feed == NULL)
+		return;
+	VEC_FOREACH (lane, &feed->lanes)
+		want_feeders(survey, lane->target);
+	VEC_FOREACH (target, &feed->stale)
+		want_feeders(survey, *target);
 }
 
 static void want_cascade_partners(struct survey *survey, const struct table *child)

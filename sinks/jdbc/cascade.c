@@ -32,6 +32,15 @@ static bool has_other_version(const struct jdbc_sink *parent, const struct jdbc_
 	return false;
 }
 
+/* An idle instance can wake within a generation. */
+static void add_child(struct jdbc_sink *parent, struct child child)
+{
+	if (child.sink->base.idle)
+		parent->children_generation--;
+	else if (!has_other_version(parent, child.sink))
+		VEC_PUSH(&parent->children, child);
+}
+
 void cascade_find_children(struct jdbc_sink *parent)
 {
 	if (parent->children_generation == parent->proto->generation)
@@ -41,9 +50,8 @@ void cascade_find_children(struct jdbc_sink *parent)
 	for (struct jdbc_sink *sink = parent->proto->sinks; sink != NULL; sink = sink->next) {
 		const struct table *table = sink->base.table;
 		for (size_t i = 0; i < table->foreign_key_count && is_current(sink, parent); i++)
-			if (text_equal(table->foreign_keys[i].parent, parent->base.table->path) &&
-			    !has_other_version(parent, sink))
-				VEC_PUSH(&parent->children, (struct child){ sink, &table->foreign_keys[i] });
+			if (text_equal(table->foreign_keys[i].parent, parent->base.table->path))
+				add_child(parent, (struct child){ sink, &table->foreign_keys[i] });
 	}
 }
 
@@ -175,7 +183,8 @@ struct jdbc_sink *cascade_witness(const struct jdbc_sink *child, const struct fo
 	if (!has_vague_column(child, &key->key))
 		return NULL;
 	struct jdbc_sink *parent = child->proto->sinks;
-	while (parent != NULL && !(is_current(parent, child) && text_equal(parent->base.table->path, key->parent)))
+	while (parent != NULL &&
+	    !(is_current(parent, child) && !parent->base.idle && text_equal(parent->base.table->path, key->parent)))
 		parent = parent->next;
 	for (size_t i = 0; parent != NULL && i < key->key.count; i++)
 		if (table_find_column(parent->base.table, key->parent_columns.items[i]) < 0)

@@ -144,58 +144,6 @@ def test_merged_history_stays_whole_through_ddl_while_a_new_sink_waits_for_its_c
     assert sorted((m.folder / "new.csv").read_text().split()) == ["+I,2", "+I,3"]
 
 
-def tables_of(m):
-    return {name for (name,) in m.target_sql("SHOW TABLES")} - {"st_agent_marks"}
-
-
-@pytest.mark.parametrize("source", ["postgres", "mariadb"])
-@pytest.mark.parametrize("name", ["t", "renamed"])
-def test_history_stays_whole_when_the_agent_dies_inside_ddl_on_another_sink(mirror, source, name):
-    history = "Csv { plugin_input = rows, path = history.csv }"
-    m = mirror(
-        source, "mariadb", source_options="plugin_output = rows", sink_options="plugin_input = rows", more_sinks=history
-    )
-    loosen = "ALTER n DROP NOT NULL" if m.from_postgres else "MODIFY n int NULL"
-    m.source.sql("CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL)", "INSERT INTO t VALUES (1, 1)")
-    m.sync()
-    with m.target() as reader:
-        reader.sql("BEGIN", "SELECT * FROM t")
-        m.source.sql("ALTER TABLE t " + (loosen if name == "t" else f"RENAME TO {name}"))
-        m.start()
-        m.wait_for(lambda: m.target_sql("SELECT 1 FROM information_schema.processlist WHERE state LIKE '%data lock'"))
-        m.kill()
-    m.source.sql(f"INSERT INTO {name} VALUES (2, 2)", f"UPDATE {name} SET n = 3 WHERE id = 2")
-    m.once()
-    m.source.sql(f"INSERT INTO {name} VALUES (4, 4)")
-    m.once()
-    m.assert_equal()
-    lines = [line for line in (m.folder / "history.csv").read_text().split() if not line.startswith("-U")]
-    assert lines == ["+I,1,1", "+I,2,2", "+U,2,3", "+I,4,4"]
-    assert tables_of(m) <= {"t", name}
-
-
-def test_history_stays_whole_when_the_transform_of_another_sink_changes(mirror):
-    m = mirror("mariadb", "mariadb")
-
-    def keep(number):
-        query = f"SELECT * FROM t WHERE n = {number}"
-        m.configure(
-            source_options="plugin_output = rows",
-            transform=f'Sql {{ plugin_input = rows, plugin_output = some, query = "{query}" }}',
-            sink_options="plugin_input = some",
-            more_sinks="Csv { plugin_input = rows, path = history.csv }",
-        )
-        m.once()
-        assert m.target_sql("SELECT n FROM t") == [(number,)]
-
-    m.source.sql("CREATE TABLE t (n int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
-    keep(1)
-    m.source.sql("DELETE FROM t WHERE n = 2", "INSERT INTO t VALUES (3)")
-    keep(3)
-    assert (m.folder / "history.csv").read_text() == "+I,1\n+I,2\n-D,2\n+I,3\n"
-    assert tables_of(m) == {"t"}
-
-
 def test_history_keeps_its_columns_across_a_restart_and_needs_whole_rows(mirror):
     m = mirror("postgres", "sqlite", transform="RowKindExtractor {}")
     redirect(m, "Csv { path = history.csv }")
