@@ -13,9 +13,6 @@ enum {
 	/* In a backlog, groups are taken no more often than this, since large ones cost less per row. */
 	GROUP_GAP_MS = 40,
 	FIRST_GATHER_MS = 50,
-	/* Each table in a group costs a target some statements, however few its rows. It is worth as long a wait.
-	 */
-	TABLES_PER_MS = 3,
 	NEXT_BATCH_MS = 200,
 	SLOW_GATHER_MS = 2000,
 
@@ -142,9 +139,7 @@ static bool gather(struct session *session, struct error *err)
 	int64_t began = clock_ms(),
 	        soon = pump->in_backlog ? pump->taken_ms + GROUP_GAP_MS : began + FIRST_GATHER_MS;
 	while (more_comes(session) && !groups_queue_is_full(session)) {
-		int64_t latest = began + SLOW_GATHER_MS,
-		        due = MAX(soon, began + pump->tables_gathered / TABLES_PER_MS);
-		int64_t left = (target_is_slow(session) ? latest : MIN(due, latest)) - clock_ms();
+		int64_t left = (target_is_slow(session) ? began + SLOW_GATHER_MS : soon) - clock_ms();
 		if (left <= 0)
 			break;
 		if (!condition_wait(&session->changed, (int)left, err))
@@ -152,8 +147,6 @@ static bool gather(struct session *session, struct error *err)
 	}
 	pump->in_backlog = pump->last->behind || pump->last->open;
 	pump->taken_ms = clock_ms();
-	pump->gatherings++;
-	pump->tables_gathered = 0;
 	return true;
 }
 

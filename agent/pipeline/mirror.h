@@ -69,7 +69,6 @@ struct feed {
 	bool partial;    /* it streams to the targets that it has, and waits for a copy to the rest */
 	uint64_t serial; /* higher in a feed that joined its mirror later */
 	uint64_t cascades_checked; /* the mirror's serial when no table below it was cut off */
-	uint64_t gathered_in;      /* the last of the writer's gatherings that had a change of it */
 	VEC(struct lane) lanes;
 	VEC(struct target *)
 	stale; /* a partial one owns these too, and is among their feeders, but does not write them */

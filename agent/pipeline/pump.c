@@ -9,25 +9,14 @@ enum {
 	PIECES_PER_S = 10           /* under a rate limit */
 };
 
-static void look_over(struct pump *pump, struct batch *batch)
-{
-	VEC_FOREACH (change, &batch->changes) {
-		struct feed *feed = change->table->feed;
-		batch->truncates |= change->kind == CHANGE_TRUNCATE;
-		if (feed != NULL && feed->gathered_in != pump->gatherings + 1) {
-			feed->gathered_in = pump->gatherings + 1;
-			pump->tables_gathered++;
-		}
-	}
-}
-
 static void enqueue(struct session *session, struct batch *batch)
 {
 	struct pump *pump = &session->pump;
 	*(pump->last ? &pump->last->next : &pump->first) = batch;
 	pump->last = batch;
 	batch->weight = sizeof *batch + batch_size(batch) + batch->changes.count * WORK_BYTES_PER_CHANGE;
-	look_over(pump, batch);
+	VEC_FOREACH (change, &batch->changes)
+		batch->truncates |= change->kind == CHANGE_TRUNCATE;
 	pump->queued_bytes += batch->weight;
 	pump->read_open = batch->open;
 	condition_signal(&session->changed);

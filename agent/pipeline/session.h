@@ -21,14 +21,12 @@ struct pump {
 	size_t queued_bytes, writing_bytes, written_bytes; /* the last is of the groups that went as one */
 	struct pace pace;
 	struct relay relay;
-	uint64_t gatherings;
-	int64_t tables_gathered; /* that have had a change since the last gathering ended */
-	int64_t taken_ms;        /* when the writer last took a group */
-	bool in_backlog;         /* and more was to come then */
-	bool read_open;          /* the last batch read broke off inside a transaction */
-	bool written_open;       /* and so did the last one written */
-	bool draining;  /* the reader is to end at the next boundary, and the writer when the queue is empty */
-	bool may_relay; /* when it last looked */
+	int64_t taken_ms;  /* when the writer last took a group */
+	bool in_backlog;   /* and more was to come then */
+	bool read_open;    /* the last batch read broke off inside a transaction */
+	bool written_open; /* and so did the last one written */
+	bool draining;     /* the reader is to end at the next boundary, and the writer when the queue is empty */
+	bool may_relay;    /* when it last looked */
 	bool read_all, drained;
 	bool exhausted; /* the source's `last` batch is committed */
 };
