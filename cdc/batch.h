@@ -26,8 +26,7 @@ enum change_flag {
 	/* A DELETE or INSERT that is one half of an update: SeaTunnel's and Flink's -U and +U. */
 	CHANGE_HALF = 2,
 	CHANGE_COPIED = 4, /* read from a snapshot, not from the log */
-	/* `after` is one value: a copied row as its server packed it. Only for a sink that sets `packed_version`.
-	 */
+	/* `after` is one value: a copied row as its server packed it. See `packed_version` in sink.h. */
 	CHANGE_PACKED = 8,
 };
 

@@ -66,8 +66,7 @@ struct snapshot_part {
 	struct table *table; /* one of the snapshot's `tables` */
 	int64_t rows;        /* an estimate */
 	const char *range;   /* which share, in words that a later snapshot understands; NULL for a whole table */
-	/* Set by the agent before it is read. Its rows may be CHANGE_PACKED, if the server is no newer than this.
-	 */
+	/* The agent sets it before reading. A server no newer than this may give CHANGE_PACKED rows. */
 	int packed_version;
 };
 

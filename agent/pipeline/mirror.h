@@ -4,8 +4,7 @@
  *   feed (a source table) -> lanes (its ways through the transforms) -> target (a sink instance) -> outlet
  *
  * An outlet is a place that one sink writes to, and it has one mark. Several feeds share a target only where
- * the job merges them. A target with no feed is the kept mirror of a dropped table. Nothing here
- * does I/O.
+ * the job merges them. A target with no feed is the kept mirror of a dropped table. Nothing here does I/O.
  */
 #pragma once
 
@@ -70,8 +69,7 @@ struct feed {
 	uint64_t serial; /* higher in a feed that joined its mirror later */
 	uint64_t cascades_checked; /* the mirror's serial when no table below it was cut off */
 	VEC(struct lane) lanes;
-	VEC(struct target *)
-	stale; /* a partial one owns these too, and is among their feeders, but does not write them */
+	VEC(struct target *) stale; /* a partial one is among their feeders, but writes nothing there */
 	VEC(struct binding *) bindings;
 	struct saved_load *load; /* during a copy that could be resumed */
 };

@@ -3,8 +3,7 @@
 
 #include "cdc/batch.h"
 
-/* Splits one line of the text form, with its newline, into `row`. It is changed in place. False if it is malformed.
- */
+/* Splits a line of text, with its newline, into `row`. It is changed in place. False if it is malformed. */
 bool copy_out_parse(char *line, size_t len, const struct table *table, struct value *row);
 
 /*
