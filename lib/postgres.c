@@ -145,7 +145,6 @@ static enum outcome collect(struct postgres *pg, struct sql_rows *rows, struct a
 			pg->sql.affected = strtoull(PQcmdTuples(result), NULL, 10);
 		if ((status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE) && !failed)
 			failed = !fail_result(pg, result, err);
-		pg->binary_copy = PQbinaryTuples(result);
 		PQclear(result);
 		if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH)
 			return failed ? OUTCOME_FAILED : OUTCOME_COPYING;
@@ -206,11 +205,6 @@ bool postgres_copy_begin(struct sql *sql, struct slice text, struct error *err)
 	if (outcome == OUTCOME_DONE)
 		return error_set(err, ERROR_PERMANENT, "PostgreSQL did not begin a COPY");
 	return outcome == OUTCOME_COPYING;
-}
-
-bool postgres_copy_is_binary(struct sql *sql)
-{
-	return postgres_of(sql)->binary_copy;
 }
 
 bool postgres_copy_send(struct sql *sql, struct slice data, struct error *err)

@@ -23,7 +23,6 @@ int postgres_pid(struct sql *sql);
  * TO STDOUT, or a START_REPLICATION) has begun. Statements after it run when it ends.
  */
 bool postgres_copy_begin(struct sql *sql, struct slice text, struct error *err);
-bool postgres_copy_is_binary(struct sql *sql);
 /* What the rows of a binary COPY lie between. A server does without the trailer. */
 #define BINARY_COPY_HEADER "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"
 #define BINARY_COPY_TRAILER "\377\377"

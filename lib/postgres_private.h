@@ -9,7 +9,6 @@ struct postgres {
 	struct sql sql;
 	PGconn *conn;
 	int patience_ms;
-	bool binary_copy;
 	char *message; /* what postgres_copy_read() last lent */
 };
 

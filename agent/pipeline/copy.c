@@ -95,7 +95,7 @@ static bool seed_target(
 	bool adds = has_outside_feeders(live, copied), kept = map_count(&live->feeders) == 0;
 	if (adds && !target_admits(live, feed, lane, err))
 		return false;
-	if (target_is_shared(mirror, live) && !kept && !live->sink->proto->ops->keeps_history) {
+	if (target_is_shared(mirror, live) && !kept && !outlet_keeps_history(live->outlet)) {
 		error_set(err, ERROR_PERMANENT,
 		    "table \"%s\" must be copied again, and another source writes \"%s\" too", feed->table->path,
 		    live->sink->target);
@@ -167,7 +167,7 @@ static bool draft_table(
 /* Unless an operator asks for the rows, a history that lacks none does not get them again. */
 static bool is_spared(const struct target *drafted, const struct target *live)
 {
-	if (live == NULL || !live->sink->proto->ops->keeps_history)
+	if (live == NULL || !outlet_keeps_history(live->outlet))
 		return false;
 	MAP_FOREACH (it, &drafted->feeders) {
 		const struct feed *feed = map_get(&live->feeders, it.key);

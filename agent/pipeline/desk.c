@@ -48,7 +48,7 @@ static bool judge_truncate(struct desk *desk, struct feed *feed, struct lane *la
 		report_held(feed->report, "TRUNCATE");
 		target_outlive(desk->mirror, lane->target);
 	}
-	if (!*passes || target->sink->proto->ops->keeps_history)
+	if (!*passes || outlet_keeps_history(target->outlet))
 		return true;
 	if (!look_for_sharers(desk, target, err))
 		return false;

@@ -64,7 +64,7 @@ static bool open_copy(struct query *query, const char *select, struct arena *scr
 
 static bool read_rows(struct query *query, struct batch *batch, bool *done, struct error *err)
 {
-	return copy_out_read(query->sql, query->table, batch, done, err);
+	return copy_out_read(query->sql, false, query->table, batch, done, err);
 }
 
 const struct query_ops postgres_query_ops = { describe, describe_stored, open_copy, read_rows, NULL };

@@ -68,9 +68,9 @@ static void add_packed(struct batch *batch, const struct table *table, struct sl
 	        .table = table, .after = row, .kind = CHANGE_INSERT, .flags = CHANGE_COPIED | CHANGE_PACKED });
 }
 
-bool copy_out_read(struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err)
+bool copy_out_read(
+    struct sql *sql, bool binary, const struct table *table, struct batch *batch, bool *done, struct error *err)
 {
-	bool binary = postgres_copy_is_binary(sql);
 	*done = false;
 	while (batch_size(batch) < BATCH_BYTES) {
 		struct slice data;

@@ -8,6 +8,7 @@ bool copy_out_parse(char *line, size_t len, const struct table *table, struct va
 
 /*
  * Adds rows of the COPY that `sql` is in, up to a batch's worth. `*done` says that it has ended. Those of a
- * COPY in binary form are CHANGE_PACKED.
+ * `binary` COPY are CHANGE_PACKED.
  */
-bool copy_out_read(struct sql *sql, const struct table *table, struct batch *batch, bool *done, struct error *err);
+bool copy_out_read(
+    struct sql *sql, bool binary, const struct table *table, struct batch *batch, bool *done, struct error *err);

@@ -156,7 +156,7 @@ bool pg_readers_read(struct snapshot *base, size_t number, size_t part, struct b
 	if (!reader->copying)
 		share->packed = can_pack(pg, share->shape, base->parts.items[part].packed_version);
 	if ((!reader->copying && !begin_part(pg, reader, share, err)) ||
-	    !copy_out_read(reader->sql, base->parts.items[part].table, batch, &batch->last, err))
+	    !copy_out_read(reader->sql, share->packed, base->parts.items[part].table, batch, &batch->last, err))
 		return fail_part(reader, err);
 	reader->copying = !batch->last;
 	if (batch->last && reader->gave_way)
@@ -206,7 +206,7 @@ bool pg_readers_fetch(struct snapshot *base, const struct table *table, const st
 		ok = begin_part(pg, reader, &share, err);
 		for (bool done = false; ok && !done;) {
 			struct batch *piece = batch_new();
-			ok = copy_out_read(reader->sql, table, piece, &done, err);
+			ok = copy_out_read(reader->sql, share.packed, table, piece, &done, err);
 			batch_absorb(batch, piece);
 		}
 		reader->copying = false;
